@@ -3,11 +3,27 @@
 #include <assert.h>
 
 #include "agent/runtime/packet.h"
+#include "common/base/users.h"
+
+/* The master has made the same check against its own accounts, which may differ from this host's.
+ */
+static int check_caller(struct async_request *async)
+{
+    const struct identity *caller = &async->caller;
+    uid_t uid;
+    if (caller->kind != IDENTITY_USER || !caller->no_system_account ||
+        !user_id_of(caller->name, &uid) || !uid_is_system_account(uid))
+        return 0;
+    return async_request_refuse(async, HTTP_FORBIDDEN,
+                                "the principal '%s' has the name of a system account on this host; "
+                                "its entry in the master's --credentials must name a `user`",
+                                caller->name);
+}
 
 static void run(struct work_item *work)
 {
     struct async_request *async = CONTAINER_OF(work, struct async_request, work);
-    if (!async->is_abandoned)
+    if (!async->is_abandoned && check_caller(async) == 0)
         async->answer(async);
     arena_free(&async->arena);
 }

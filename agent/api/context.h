@@ -4,8 +4,10 @@
 
 #include "agent/host/gc_policy.h"
 #include "common/base/list.h"
+#include "common/client/master_connection.h"
 #include "common/daemon/daemon.h"
 #include "common/http/server.h"
+#include "common/net/cidr.h"
 
 struct executor_api;
 struct node;
@@ -25,6 +27,9 @@ struct api_server_settings {
     void *context;
     struct node *(*node)(void *context); /* returns the core, to be read */
     struct api_server_readings (*read)(void *context);
+    /* Returns false, and does not call `on_answer`, unless the agent is registered. */
+    bool (*ask_master)(void *context, const Frame *frame, master_connection_answer_fn *on_answer,
+                       void *argument);
     struct executor_api *executors;
     const struct listener_limits *limits;
     const struct sandbox_gc_settings *sandbox_gc;
@@ -41,5 +46,10 @@ struct api_server {
     struct http_server *http;
     struct worker *workers[API_WORKERS];
     struct list downloads; /* download.c keeps this list */
-    Access *access;        /* NULL until a master has sent it */
+    struct password_checks *passwords;
+
+    /* What the master last said of the ways in. The arena holds the other two. */
+    struct arena access_arena;
+    const Access *access; /* NULL until a master has sent it */
+    struct cidr_list plain_http_from;
 };

@@ -101,6 +101,9 @@ static void add_counts(struct metrics *metrics, const struct async_request *asyn
         { "slave/invalid_status_updates", counts->invalid_updates },
         { "slave/valid_framework_messages", counts->framework_messages },
         { "slave/invalid_framework_messages", counts->dropped_framework_messages },
+        /* An agent that cannot recover does not start, and no resources are revocable. */
+        { "slave/recovery_errors", 0 },
+        { "slave/executors_preempted", 0 },
         { "gc/path_removals_succeeded", async->readings.sandboxes.removals },
         { "gc/path_removals_failed", async->readings.sandboxes.failures },
     };
@@ -140,8 +143,16 @@ static void write_snapshot(struct async_request *async)
     mesos_metrics_write_json(&metrics, &async->body);
 }
 
+/* Every metric is known at once, so the timeout is only checked. */
 void metrics_get_snapshot(struct http_request *request)
 {
+    const char *timeout = http_parameter(request, "timeout");
+    int64_t timeout_ms;
+    struct error err;
+    if (timeout && parse_duration(timeout, &timeout_ms, &err) < 0) {
+        http_refuse(request, HTTP_BAD_REQUEST, "timeout: %s", err.text);
+        return;
+    }
     async_request_submit(async_request_create(request), API_WORKER_STATE, write_snapshot);
 }
 
@@ -183,10 +194,24 @@ static void write_work(struct prometheus *page, struct async_request *async)
                       gauges.frameworks);
 }
 
+static bool has_plain_outcome(const struct node_counts *counts, TaskState state)
+{
+    for (size_t i = 0; i < counts->outcome_count; i++) {
+        if (counts->outcomes[i].state == state && !counts->outcomes[i].has_reason)
+            return true;
+    }
+    return false;
+}
+
 static void write_outcomes(struct prometheus *page, struct async_request *async)
 {
     const struct node_counts *counts = &async->node.counts;
     prometheus_family(page, "mezzo_agent_task_outcomes_total", "Tasks that have ended.");
+    for (size_t i = 0; i < COUNT_OF(ends); i++) {
+        const char *state = word_for(task_state_name(ends[i]), &async->arena);
+        if (!has_plain_outcome(counts, ends[i]))
+            prometheus_sample(page, LABELS("state", state, "reason", "none"), 0);
+    }
     for (size_t i = 0; i < counts->outcome_count; i++) {
         const struct outcome_count *outcome = &counts->outcomes[i];
         const char *reason =

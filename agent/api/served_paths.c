@@ -135,7 +135,10 @@ int served_paths_visit(struct async_request *async, const char **beneath)
 {
     if (strlen(async->path) >= PATH_MAX)
         return served_paths_fail(async, ENAMETOOLONG);
-    const char *path = normalise(async->path, &async->arena);
+    /* Mesos takes a file's URI too. */
+    static const char SCHEME[] = "file://";
+    size_t skipped = text_starts_with(async->path, SCHEME) ? strlen(SCHEME) : 0;
+    const char *path = normalise(async->path + skipped, &async->arena);
     if (!path)
         return async_request_refuse(async, HTTP_BAD_REQUEST, "the path may not contain '..'");
     async->path = path;

@@ -11,7 +11,21 @@ struct tally {
     int64_t system_ms;
     int64_t resident;
     uint32_t processes;
+    struct throttling throttling;
+    bool has_shared_throttling; /* that of the tasks that share their limits is counted once */
 };
+
+static void add_throttling(struct tally *tally, const struct run_facts *facts)
+{
+    if (facts->cgroup.shares_limits && tally->has_shared_throttling)
+        return;
+    struct throttling more = run_stats_throttling(facts);
+    tally->has_shared_throttling |= facts->cgroup.shares_limits;
+    tally->throttling.is_known |= more.is_known;
+    tally->throttling.periods += more.periods;
+    tally->throttling.throttled_periods += more.throttled_periods;
+    tally->throttling.throttled_ms += more.throttled_ms;
+}
 
 static void add_use(struct tally *tally, const char *work_dir, const char *run_id)
 {
@@ -24,6 +38,7 @@ static void add_use(struct tally *tally, const char *work_dir, const char *run_i
     tally->system_ms += run_stats_value(&facts, SYSTEM_CPU_MS, sum.system_ms);
     tally->resident += run_stats_value(&facts, ANONYMOUS_MEMORY, sum.memory);
     tally->processes += processes;
+    add_throttling(tally, &facts);
 }
 
 static void add_run(struct tally *tally, const struct async_request *async,
@@ -40,6 +55,7 @@ static ResourceStatistics *measure(struct async_request *async, const struct run
 {
     struct tally tally = { 0 };
     const struct limits *limits = &tally.limits;
+    const struct throttling *throttling = &tally.throttling;
     add_run(&tally, async, view);
     for (size_t i = 0; i < task_count; i++) {
         if (tasks[i].view != view && run_view_is_live(tasks[i].view))
@@ -52,6 +68,10 @@ static ResourceStatistics *measure(struct async_request *async, const struct run
         SET(cpus_system_time_secs, (double)tally.system_ms / SECOND_MS),
         SET(cpus_soft_limit, (double)limits->cpus / 1000),
         MAYBE(cpus_limit, limits->cpu_cap != INT64_MAX, (double)limits->cpu_cap / 1000),
+        MAYBE(cpus_nr_periods, throttling->is_known, (uint32_t)throttling->periods),
+        MAYBE(cpus_nr_throttled, throttling->is_known, (uint32_t)throttling->throttled_periods),
+        MAYBE(cpus_throttled_time_secs, throttling->is_known,
+              (double)throttling->throttled_ms / SECOND_MS),
         SET(mem_rss_bytes, (uint64_t)tally.resident),
         SET(mem_soft_limit_bytes, (uint64_t)limits->mem),
         MAYBE(mem_limit_bytes, limits->mem_cap != INT64_MAX, (uint64_t)limits->mem_cap));

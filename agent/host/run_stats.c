@@ -26,6 +26,17 @@ struct process run_stats_sum(const struct run_facts *facts, uint32_t *processes)
     return sum;
 }
 
+struct throttling run_stats_throttling(const struct run_facts *facts)
+{
+    int64_t periods = cgroup_metric(&facts->cgroup, CPU_PERIODS);
+    if (periods < 0)
+        return (struct throttling){ 0 };
+    return (struct throttling){ .is_known = true,
+                                .periods = periods,
+                                .throttled_periods = run_stats_value(facts, THROTTLED_PERIODS, 0),
+                                .throttled_ms = run_stats_value(facts, THROTTLED_MS, 0) };
+}
+
 int64_t run_stats_value(const struct run_facts *facts, enum cgroup_metric metric, int64_t summed)
 {
     int64_t value = cgroup_metric(&facts->cgroup, metric);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <strings.h>
 
+#include "agent/link/server_certificate.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -30,6 +31,7 @@ struct master_client {
     struct master_connection *connection;
     struct worker *disk;
     struct event *renewal;
+    struct server_certificate *server_certificate;
 };
 
 /* Writes `pem` to agent.pem or, without one, reads it from there. */
@@ -88,6 +90,15 @@ static bool is_same_ca(const X509 *a, const X509 *b)
     return a && b && EVP_PKEY_eq(X509_get0_pubkey(a), X509_get0_pubkey(b)) == 1;
 }
 
+static void announce_credential(void *argument)
+{
+    const struct master_client *client = argument;
+    struct credential served =
+        server_certificate_apply(client->server_certificate, &client->credential);
+    client->handlers->on_credential(client->context, &served,
+                                    certificate_expiry_ms(client->credential.certificate));
+}
+
 static int adopt(struct master_client *client, const char *pem, struct error *err)
 {
     AUTO_CREDENTIAL struct credential credential = { 0 };
@@ -107,7 +118,7 @@ static int adopt(struct master_client *client, const char *pem, struct error *er
     credential = (struct credential){ 0 };
     log_info("certificate in use certificate=%s expires=%s", identity.serial,
              format_time(identity.expires_ms).text);
-    client->handlers->on_credential(client->context, &client->credential);
+    announce_credential(client);
     return 0;
 }
 
@@ -211,6 +222,7 @@ static void on_reloaded(struct work_item *work)
 void master_client_reload(struct master_client *client)
 {
     start_file_work(client, NULL, on_reloaded);
+    server_certificate_renew_soon(client->server_certificate);
 }
 
 static void on_certificate(void *argument, const Frame *answer)
@@ -288,7 +300,9 @@ static void note_rotation(struct master_client *client, const Access *access)
     client->new_ca = read_ca(access->new_ca_pem);
     bool has_moved = is_same_ca(client->new_ca, own->ca);
     own->other_ca = read_ca(has_moved ? access->old_ca_pem : access->new_ca_pem);
-    client->handlers->on_credential(client->context, own);
+    announce_credential(client);
+    if (!access->new_ca_pem)
+        server_certificate_renew_soon(client->server_certificate);
     report_new_ca(client);
     plan_renewal(client);
 }
@@ -306,6 +320,7 @@ static void on_frame(void *argument, const Frame *frame)
             client->connection, (int64_t)MIN(frame->registered->silence_ms, (uint64_t)DAY_MS));
         report_new_ca(client);
         plan_renewal(client);
+        server_certificate_renew_soon(client->server_certificate);
     }
     client->handlers->on_frame(client->context, frame);
 }
@@ -370,6 +385,21 @@ static int choose_first_credential(struct master_client *client, struct error *e
     return error_wrap(err, "pass a --join_token to replace %s", client->path);
 }
 
+bool master_client_ask(struct master_client *client, const Frame *frame,
+                       master_connection_answer_fn *on_answer, void *context)
+{
+    if (!client->registered || !master_connection_is_up(client->connection))
+        return false;
+    master_connection_request(client->connection, frame, on_answer, context);
+    return true;
+}
+
+static bool ask_master(void *client, const Frame *frame, master_connection_answer_fn *on_answer,
+                       void *argument)
+{
+    return master_client_ask(client, frame, on_answer, argument);
+}
+
 struct master_client *master_client_create(struct event_base *base,
                                            const struct master_client_settings *settings,
                                            const struct master_client_handlers *handlers,
@@ -382,6 +412,9 @@ struct master_client *master_client_create(struct event_base *base,
         NEW(struct master_client, .settings = *settings, .handlers = handlers, .context = context,
             .path = master_client_credential_path(settings->work_dir), .disk = worker_create(base));
     client->renewal = evtimer_new(base, on_renewal_due, client);
+    client->server_certificate = server_certificate_create(
+        base, (struct server_certificate_owner){
+                  .context = client, .ask_master = ask_master, .on_change = announce_credential });
     if (destination_parse(&client->destination, settings->master, err) < 0 ||
         choose_first_credential(client, err) < 0) {
         master_client_destroy(client);
@@ -400,6 +433,7 @@ void master_client_destroy(struct master_client *client)
     client->connection = NULL;
     worker_destroy(client->disk);
     event_free(client->renewal);
+    server_certificate_destroy(client->server_certificate);
     destination_free(&client->destination);
     credential_free(&client->credential);
     EVP_PKEY_free(client->new_key);

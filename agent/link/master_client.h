@@ -26,9 +26,9 @@ struct master_client_handlers {
     /* The master has refused this agent for good, or the certificate of a join could not be stored
      * or used. */
     void (*on_fatal)(void *context, const char *message);
-    /* This is called with the first credential and with each change, perhaps before
-     * master_client_create has returned. */
-    void (*on_credential)(void *context, const struct credential *credential);
+    /* This is called with the first credential for HTTPS and with each change, perhaps before
+     * master_client_create has returned. `expires_ms` is of the certificate in agent.pem. */
+    void (*on_credential)(void *context, const struct credential *served, int64_t expires_ms);
 };
 
 /* Borrows the strings in `settings`, and `handlers`. */
@@ -39,9 +39,12 @@ struct master_client *master_client_create(struct event_base *base,
 void master_client_destroy(struct master_client *client); /* accepts NULL */
 
 void master_client_send(struct master_client *client, const Frame *frame);
+/* Returns false, and does not call `on_answer`, unless the agent is registered. */
+bool master_client_ask(struct master_client *client, const Frame *frame,
+                       master_connection_answer_fn *on_answer, void *context);
 void master_client_flush(struct master_client *client);
 size_t master_client_backlog(const struct master_client *client); /* bytes not yet sent */
-/* Reads agent.pem again, and reconnects if it has changed. */
+/* Reads agent.pem again, and reconnects if it has changed. Renews the server certificate. */
 void master_client_reload(struct master_client *client);
 
 char *master_client_credential_path(const char *work_dir); /* the caller frees it */

@@ -24,9 +24,14 @@ static UsageRun *measure_run(const struct run_facts *facts, struct arena *arena)
 {
     uint32_t processes;
     struct process sum = run_stats_sum(facts, &processes);
+    struct throttling throttling = run_stats_throttling(facts);
+    bool is_capped = throttling.periods > 0;
     return ARENA_MSG(
         arena, UsageRun, .memory_bytes = (uint64_t)run_stats_value(facts, WORKING_SET, sum.memory),
-        .cpu_ms = (uint64_t)run_stats_value(facts, CPU_MS, sum.cpu_ms), .processes = processes);
+        .cpu_ms = (uint64_t)run_stats_value(facts, CPU_MS, sum.cpu_ms), .processes = processes,
+        MAYBE(cpu_periods, is_capped, (uint64_t)throttling.periods),
+        MAYBE(throttled_periods, is_capped, (uint64_t)throttling.throttled_periods),
+        MAYBE(throttled_ms, is_capped, (uint64_t)throttling.throttled_ms));
 }
 
 static void measure(struct work_item *work)

@@ -22,6 +22,7 @@ struct http_server {
     void *context;
     struct http_queue queues[HTTP_WORK_KINDS];
     struct list sessions;
+    struct list deferred_sessions; /* whose authentication is not decided yet */
     struct memory_budget budget;
 };
 
@@ -45,6 +46,7 @@ struct http_session {
      * session. */
     struct event *timer;
     struct link link;
+    struct link deferred_link;
     bool admitted;
 
     enum http_state state;

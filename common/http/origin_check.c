@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "common/base/system.h"
+#include "common/base/text.h"
 #include "common/net/address.h"
 
 int origin_check_same_origin(const struct http_head *head, struct error *err)
@@ -32,6 +33,16 @@ const char *origin_check_forwarding_header(const struct http_head *head)
             return names[i];
     }
     return NULL;
+}
+
+uint16_t origin_check_proxy_port(const struct http_head *head)
+{
+    const char *via = text_or(http_header(head, "Via"), "");
+    char *rest = NULL;
+    if (!text_starts_with(via, PROXY_VIA_START))
+        return 0;
+    unsigned long port = strtoul(via + strlen(PROXY_VIA_START), &rest, 10);
+    return port <= UINT16_MAX && text_equal(rest, PROXY_VIA_END) ? (uint16_t)port : 0;
 }
 
 int origin_check_loopback(const struct http_head *head, const char *own_name, struct error *err)

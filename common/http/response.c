@@ -21,6 +21,7 @@ static const char *reason_phrase(enum http_status status)
         { HTTP_CONFLICT, "Conflict" },
         { HTTP_CONTENT_TOO_LARGE, "Content Too Large" },
         { HTTP_UNSUPPORTED_MEDIA_TYPE, "Unsupported Media Type" },
+        { HTTP_TOO_MANY_REQUESTS, "Too Many Requests" },
         { HTTP_HEADERS_TOO_LARGE, "Request Header Fields Too Large" },
         { HTTP_NOT_IMPLEMENTED, "Not Implemented" },
         { HTTP_UNAVAILABLE, "Service Unavailable" },
@@ -91,7 +92,7 @@ const char *http_jsonp_callback(struct http_request *request)
     const char *name = text_or(http_parameter(request, "jsonp"), "");
     if (name[strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.$")])
         http_refuse(request, HTTP_BAD_REQUEST, "jsonp must be the name of a function");
-    else if (*name && request->identity.kind != IDENTITY_ANONYMOUS)
+    else if (*name && !request->route->is_public && request->identity.kind != IDENTITY_ANONYMOUS)
         http_refuse(request, HTTP_FORBIDDEN,
                     "jsonp would let any web page read this with your rights, so it is only for "
                     "callers from --plain_http_from");

@@ -43,27 +43,33 @@ static char *decoded_path(const char *target, struct arena *arena)
     return path;
 }
 
-static const char *find_parameter(const char *pairs, const char *name, struct arena *arena)
+static char *unescape_parameter(char *text)
 {
+    for (char *plus = strchr(text, '+'); plus; plus = strchr(plus, '+'))
+        *plus = ' ';
+    return unescape(text);
+}
+
+static const char *find_parameter(const char *pairs, const char *separators, const char *name,
+                                  struct arena *arena)
+{
+    char *found = NULL;
     for (char *rest = arena_strdup(arena, pairs); rest;) {
-        char *value = strsep(&rest, "&");
-        const char *key = strsep(&value, "=");
-        if (!text_equal(key, name) || !value)
-            continue;
-        for (char *plus = strchr(value, '+'); plus; plus = strchr(plus, '+'))
-            *plus = ' ';
-        return unescape(value);
+        char *value = strsep(&rest, separators);
+        char *key = strsep(&value, "=");
+        if (value && text_equal(unescape_parameter(key), name))
+            found = value;
     }
-    return NULL;
+    return found ? unescape_parameter(found) : NULL;
 }
 
 const char *http_parameter(struct http_request *request, const char *name)
 {
     const char *query = strchr(request->head->target, '?');
-    const char *value = query ? find_parameter(query + 1, name, &request->arena) : NULL;
+    const char *value = query ? find_parameter(query + 1, "&;", name, &request->arena) : NULL;
     return value || request->body.length > HTTP_SMALL_BODY
                ? value
-               : find_parameter(buf_text(&request->body), name, &request->arena);
+               : find_parameter(buf_text(&request->body), "&", name, &request->arena);
 }
 
 static bool is_at_or_beneath(const char *path, const char *parent)
@@ -144,7 +150,7 @@ void http_get_version(struct http_request *request)
     buf_putc(&body, '{');
     v0_json_version(&body);
     buf_putc(&body, '}');
-    http_respond(request, HTTP_OK, "application/json", &body);
+    http_respond_json(request, &body);
 }
 
 void http_get_health(struct http_request *request)

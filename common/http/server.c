@@ -43,6 +43,7 @@ static void destroy(struct http_session *session)
 static void retire(struct http_session *session)
 {
     session->connection = NULL;
+    list_remove(&session->deferred_link);
     event_del(session->timer);
     if (!session->run)
         event_soon(session->timer);
@@ -63,7 +64,14 @@ static void admit(struct http_session *session)
 static void refuse_slow_request(struct http_session *session)
 {
     const struct listener_limits *limits = session->server->limits;
-    if (session->state == HTTP_IN_BODY)
+    bool was_deferred = session->deferred_link.list != NULL;
+    list_remove(&session->deferred_link);
+    if (was_deferred)
+        http_refuse(&session->request, HTTP_UNAVAILABLE,
+                    "the caller's password could not be checked within %s (--handshake_timeout); "
+                    "try again",
+                    format_duration(limits->handshake_timeout_ms).text);
+    else if (session->state == HTTP_IN_BODY)
         http_refuse(&session->request, HTTP_REQUEST_TIMEOUT,
                     "the request's body has stalled for %s (--stall_timeout)",
                     format_duration(limits->stall_timeout_ms).text);
@@ -82,17 +90,12 @@ static void on_timer(CALLBACK_OF(argument))
         destroy(session);
 }
 
-static void handle_head(struct http_session *session)
+/* Authenticates the caller of a route that needs it, and lets the body come. */
+static void admit_request(struct http_session *session)
 {
     const struct http_server *server = session->server;
     struct http_request *request = &session->request;
     struct error err;
-    event_del(session->timer);
-    session->state = HTTP_IN_BODY;
-    session->request.route = http_find_route(request, server->service);
-    if (!request->route || (!request->route->is_about_self && server->service->redirects &&
-                            server->service->redirects(request)))
-        return;
     request->max_body = MAX_PUBLIC_BODY;
     if (!session->request.route->is_public) {
         if (origin_check_same_origin(request->head, &err) < 0) {
@@ -114,6 +117,40 @@ static void handle_head(struct http_session *session)
         evbuffer_add_printf(stream_output(connection_info(session->connection)->stream),
                             "HTTP/1.1 100 Continue\r\n\r\n");
     event_after(session->timer, server->limits->stall_timeout_ms);
+    connection_set_paused(session->connection, false);
+}
+
+static void handle_head(struct http_session *session)
+{
+    const struct http_service *service = session->server->service;
+    struct http_request *request = &session->request;
+    event_del(session->timer);
+    session->state = HTTP_IN_BODY;
+    request->route = http_find_route(request, service);
+    if (!request->route ||
+        (!request->route->is_about_self && service->redirects && service->redirects(request)))
+        return;
+    admit_request(session);
+}
+
+void http_defer_authentication(struct http_request *request)
+{
+    struct http_session *session = SESSION_OF(request);
+    request->was_deferred = true;
+    list_append(&session->server->deferred_sessions, &session->deferred_link);
+    connection_set_paused(session->connection, true);
+    if (!evtimer_pending(session->timer, NULL))
+        event_after(session->timer, session->server->limits->handshake_timeout_ms);
+}
+
+void http_retry_authentication(struct http_server *server)
+{
+    struct list deferred = { 0 };
+    list_append_all(&deferred, &server->deferred_sessions);
+    LIST_DRAIN (session, &deferred, struct http_session, deferred_link) {
+        list_remove(&session->deferred_link);
+        admit_request(session);
+    }
 }
 
 static bool account_for_body(struct http_session *session)

@@ -26,6 +26,7 @@ enum http_status {
     HTTP_CONFLICT = 409,
     HTTP_CONTENT_TOO_LARGE = 413,
     HTTP_UNSUPPORTED_MEDIA_TYPE = 415,
+    HTTP_TOO_MANY_REQUESTS = 429,
     HTTP_HEADERS_TOO_LARGE = 431,
     HTTP_NOT_IMPLEMENTED = 501,
     HTTP_UNAVAILABLE = 503,
@@ -58,6 +59,7 @@ struct http_request {
     /* The service's `authenticate` fills these in. */
     struct identity identity;
     const char *principal;
+    bool was_deferred; /* so `authenticate` has seen it before */
 };
 
 typedef void http_handler_fn(struct http_request *request);
@@ -77,7 +79,7 @@ struct http_service {
     /* Runs on a worker's thread, once for each local connection that has no certificate. */
     int (*identify_local)(void *context, const struct http_client *client,
                           struct identity *identity, struct error *err);
-    /* Runs before the body is read. Returns false if it has refused the request. */
+    /* Runs before the body is read. Returns false if it has refused or deferred the request. */
     bool (*authenticate)(struct http_request *request);
     /* Runs before `authenticate`, and may be NULL. Returns true if it has answered the request,
      * because another daemon must serve it. */
@@ -97,7 +99,8 @@ void http_serve(struct http_server *server, struct connection *connection);
 /* The methods of a route that only reads. Some clients POST to those. */
 #define HTTP_READING "GET, HEAD, POST"
 
-/* Returns a parameter of the query, or else of a body that is a form, as valid UTF-8; or NULL. */
+/* Returns a parameter of the query, or else of a body that is a form, as valid UTF-8; or NULL. As
+ * in Mesos the last of several counts, and ';' separates those of a query as '&' does. */
 const char *http_parameter(struct http_request *request, const char *name);
 
 /* Both daemons have these routes. */
@@ -129,6 +132,12 @@ bool http_charge_memory(struct http_request *request, size_t size);
 bool http_is_within_allowance(const struct http_request *request);
 
 /* ---- Answering later */
+
+/* Lets `authenticate` put off its decision. The server keeps the request, and refuses it if it is
+ * still undecided after --handshake_timeout. */
+void http_defer_authentication(struct http_request *request);
+/* Calls `authenticate` again for each deferred request. Call it from the loop, not a handler. */
+void http_retry_authentication(struct http_server *server);
 
 enum http_work { HTTP_LOOKUP, HTTP_DECODING, HTTP_BULK_DECODING, HTTP_WORK_KINDS };
 

@@ -17,6 +17,7 @@ enum { BACKDATE_MS = HOUR_MS, SERIAL_BYTES = 12, MAX_COMMON_NAME = 64, LEAST_SEC
 
 static const char ORGANIZATION[] = "Mezzo";
 static const char VOUCHED_URI[] = "mezzo:vouched";
+static const char NAMED_BY_TOKEN_URI[] = "mezzo:named-by-token";
 
 static int no_password(char *space UNUSED, int size UNUSED, int writing UNUSED,
                        void *context UNUSED)
@@ -195,7 +196,15 @@ static void add_name(GENERAL_NAMES *names, int type, const char *text)
         sk_GENERAL_NAME_push(names, name);
 }
 
-static void add_names(X509 *certificate, const struct identity *subject)
+static void add_hosts(GENERAL_NAMES *names, const char *const *hosts)
+{
+    for (; hosts && *hosts; hosts++) {
+        struct address address;
+        add_name(names, address_from_ip(&address, *hosts, 0) ? GEN_IPADD : GEN_DNS, *hosts);
+    }
+}
+
+static void add_names(X509 *certificate, const struct identity *subject, const char *const *hosts)
 {
     GENERAL_NAMES *names = GENERAL_NAMES_new();
     AUTO_FREE char *uri =
@@ -203,36 +212,60 @@ static void add_names(X509 *certificate, const struct identity *subject)
     add_name(names, GEN_URI, uri);
     if (subject->is_vouched_for)
         add_name(names, GEN_URI, VOUCHED_URI);
-    const char *const hosts[] = { subject->name, "localhost", "127.0.0.1", "::1" };
-    for (size_t i = 0; subject->kind == IDENTITY_MASTER && i < COUNT_OF(hosts); i++) {
-        struct address address;
-        add_name(names, address_from_ip(&address, hosts[i], 0) ? GEN_IPADD : GEN_DNS, hosts[i]);
-    }
+    if (subject->is_named_by_token)
+        add_name(names, GEN_URI, NAMED_BY_TOKEN_URI);
+    if (subject->kind == IDENTITY_MASTER)
+        add_hosts(names, (const char *[]){ subject->name, "localhost", "127.0.0.1", "::1", NULL });
+    add_hosts(names, hosts);
     X509_add1_ext_i2d(certificate, NID_subject_alt_name, names, 0, X509V3_ADD_DEFAULT);
     GENERAL_NAMES_free(names);
 }
 
-X509 *certificate_issue(const struct credential *issuer, EVP_PKEY *key,
-                        const struct identity *subject, struct error *err)
+/* `hosts` is NULL for a client's certificate. */
+static X509 *issue(const struct credential *issuer, EVP_PKEY *key, const struct identity *subject,
+                   const char *const *hosts, struct error *err)
 {
     X509 *ca = issuer->certificate;
-    int64_t starts_ms = subject->kind == IDENTITY_MASTER ? 0 : clock_now().wall_ms - BACKDATE_MS;
+    bool is_master = subject->kind == IDENTITY_MASTER;
+    int64_t starts_ms = is_master ? 0 : clock_now().wall_ms - BACKDATE_MS;
+    /* Many clients take the common name for a host's, so an agent's must not look like one. */
+    AUTO_FREE char *common_name =
+        xasprintf("%s%s", hosts && !is_master ? "agent " : "", subject->name);
     X509 *certificate =
-        start_certificate(key, identity_kind_name(subject->kind), subject->name, starts_ms,
+        start_certificate(key, identity_kind_name(subject->kind), common_name, starts_ms,
                           MIN(subject->expires_ms, certificate_expiry_ms(ca)));
     X509_set_issuer_name(certificate, X509_get_subject_name(ca));
     add_extension(certificate, ca, NID_basic_constraints, "critical,CA:FALSE");
     add_extension(certificate, ca, NID_key_usage, "critical,digitalSignature");
     add_extension(certificate, ca, NID_ext_key_usage,
-                  subject->kind == IDENTITY_MASTER ? "serverAuth" : "clientAuth");
+                  is_master || hosts ? "serverAuth" : "clientAuth");
     add_extension(certificate, ca, NID_authority_key_identifier, "keyid");
-    add_names(certificate, subject);
+    add_names(certificate, subject, hosts);
     if (X509_sign(certificate, issuer->key,
                   EVP_PKEY_is_a(issuer->key, "ED25519") ? NULL : EVP_sha256()) > 0)
         return certificate;
     error_set(err, "the CA's key cannot sign a certificate");
     X509_free(certificate);
     return NULL;
+}
+
+X509 *certificate_issue(const struct credential *issuer, EVP_PKEY *key,
+                        const struct identity *subject, struct error *err)
+{
+    return issue(issuer, key, subject, NULL, err);
+}
+
+X509 *certificate_issue_for_server(const struct credential *issuer, EVP_PKEY *key,
+                                   const struct identity *subject, const char *const *hosts,
+                                   struct error *err)
+{
+    return issue(issuer, key, subject, hosts, err);
+}
+
+bool certificate_is_for_host(X509 *certificate, const char *host)
+{
+    return X509_check_host(certificate, host, 0, 0, NULL) == 1 ||
+           X509_check_ip_asc(certificate, host, 0) == 1;
 }
 
 static void read_uri(const ASN1_STRING *uri, struct identity *identity)
@@ -253,15 +286,18 @@ int certificate_identity(X509 *certificate, struct identity *identity, struct er
     *identity = (struct identity){ 0 };
     GENERAL_NAMES *names = X509_get_ext_d2i(certificate, NID_subject_alt_name, NULL, NULL);
     bool is_vouched_for = false;
+    bool is_named_by_token = false;
     for (int i = 0; i < sk_GENERAL_NAME_num(names); i++) {
         const GENERAL_NAME *name = sk_GENERAL_NAME_value(names, i);
         const ASN1_STRING *uri = name->type == GEN_URI ? name->d.uniformResourceIdentifier : NULL;
         if (uri && !identity->kind)
             read_uri(uri, identity);
-        if (uri && text_equal((const char *)ASN1_STRING_get0_data(uri), VOUCHED_URI))
-            is_vouched_for = true;
+        const char *text = uri ? (const char *)ASN1_STRING_get0_data(uri) : NULL;
+        is_vouched_for |= text_equal(text, VOUCHED_URI);
+        is_named_by_token |= text_equal(text, NAMED_BY_TOKEN_URI);
     }
     GENERAL_NAMES_free(names);
+    identity->is_named_by_token = is_named_by_token;
     /* A standby's certificate for a user serves one connection, so there is nothing to record,
      * revoke or renew. */
     identity->is_vouched_for = is_vouched_for;

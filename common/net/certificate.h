@@ -1,7 +1,8 @@
 /* Keys, certificates and digests. One subjectAltName URI says whom a certificate names:
  * mezzo:agent:HOSTNAME, mezzo:user:NAME, mezzo:operator:NAME or mezzo:master:HOSTNAME. So whatever
  * else a site's CA has signed means nothing here. A second URI, mezzo:vouched, marks a certificate
- * that a standby has made for a user on its socket. */
+ * that a standby has made for a user on its socket, and mezzo:named-by-token that of an agent whose
+ * hostname an operator has confirmed. */
 #pragma once
 
 #include <openssl/x509.h>
@@ -38,6 +39,13 @@ X509 *certificate_make_ca(EVP_PKEY *key, int64_t expires_ms);
  * the CA's own. */
 X509 *certificate_issue(const struct credential *issuer, EVP_PKEY *key,
                         const struct identity *subject, struct error *err);
+/* Issues a certificate that is good only for serving, as a master or an agent, under `hosts`: names
+ * and addresses that end with NULL. A master's is also for its own name and for loopback. */
+X509 *certificate_issue_for_server(const struct credential *issuer, EVP_PKEY *key,
+                                   const struct identity *subject, const char *const *hosts,
+                                   struct error *err);
+/* Returns whether a client that dials this name or address would take it for that host's. */
+bool certificate_is_for_host(X509 *certificate, const char *host);
 /* Fills in the details even if it then finds that the certificate names nobody. */
 int certificate_identity(X509 *certificate, struct identity *identity, struct error *err);
 int64_t certificate_expiry_ms(const X509 *certificate);

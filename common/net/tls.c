@@ -309,8 +309,7 @@ int tls_check_master(SSL *tls, const char *host, const char *pin, struct error *
         return error_set(err,
                          "a master that is found through ZooKeeper needs the name "
                          "mezzo:master:HOSTNAME in its certificate; or give a list of masters");
-    if (X509_check_host(certificate, host, 0, 0, NULL) != 1 &&
-        X509_check_ip_asc(certificate, host, 0) != 1)
+    if (!certificate_is_for_host(certificate, host))
         return error_set(err, "the master's certificate is not for the name %s", host);
     return 0;
 }

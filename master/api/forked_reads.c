@@ -14,6 +14,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/http/mesos_api.h"
+#include "master/api/shown_master.h"
 
 enum {
     /* Each child can come to hold a copy of all that changes while it lives. */
@@ -307,6 +308,7 @@ void forked_reads_serve(struct http_request *request, view_fn *view,
         NEW(struct snapshot, .server = server, .request = request, .view = view, .writer = *writer,
             .callback = xstrdup(callback), .continuation = continuation, .pipe = -1);
     snapshot->writer.master = server->master;
+    snapshot->writer.shown_master = shown_master(request);
     snapshot->writer.reader = request->identity;
     snapshot->writer.flags_json = server->flags_json;
     snapshot->stall = evtimer_new(server->base, on_stall, snapshot);

@@ -1,10 +1,7 @@
 #include "master/api/http_identity.h"
 
-#include <strings.h>
-
-#include "common/base/text.h"
-#include "common/codec/base64.h"
 #include "common/http/origin_check.h"
+#include "common/http/ways_in.h"
 #include "master/api/server_state.h"
 #include "master/auth/local_users.h"
 #include "master/failover/election.h"
@@ -29,51 +26,23 @@ static bool forbid(struct http_request *request, const char *why)
 
 static bool challenge(struct http_request *request, const char *why)
 {
-    http_add_header(request, "WWW-Authenticate", "Basic realm=\"mesos-master-scheduler\"");
-    http_refuse(request, HTTP_UNAUTHORIZED, "%s", why);
+    ways_in_challenge(request, "mesos-master-scheduler", why);
     return false;
 }
 
-static bool is_from_listed_network(const struct http_request *request)
+static bool accept_password(struct http_request *request, const struct http_password *password)
 {
     const struct server *server = request->context;
-    return cidr_list_contains(&server->options.plain_http_from, &request->client->address);
-}
-
-/* Returns "principal:secret", or NULL. Some clients send an empty pair when they have none. */
-static char *basic_pair(struct http_request *request)
-{
-    static const char SCHEME[] = "Basic ";
-    const char *header = http_header(request->head, "Authorization");
-    if (!header || strncasecmp(header, SCHEME, strlen(SCHEME)) != 0)
-        return NULL;
-    const char *encoded = header + strlen(SCHEME);
-    char *pair = arena_alloc(&request->arena, strlen(encoded) + 1);
-    ptrdiff_t length = base64_decode((uint8_t *)pair, encoded, strlen(encoded));
-    pair[MAX(length, 0)] = '\0';
-    text_repair(pair);
-    return text_equal(pair, ":") ? NULL : pair;
-}
-
-static bool accept_password(struct http_request *request, char *pair)
-{
-    const struct server *server = request->context;
-    const struct http_client *client = request->client;
-    if (!client->is_secure && !client->is_local && !is_from_listed_network(request))
-        return challenge(request, "a secret is not taken in clear text from that network; use "
-                                  "https://, or have the network listed in --plain_http_from");
-    /* Without a colon, the whole of it may be the secret, which a refusal must not quote. */
-    const char *principal = "";
-    if (strchr(pair, ':'))
-        principal = strsep(&pair, ":");
     struct error why;
-    RefusalCode code =
-        passwords_check(server->passwords, principal, pair, &request->identity, &why);
+    if (ways_in_check_secrecy(request->client, &server->options.plain_http_from, &why) < 0)
+        return challenge(request, why.text);
+    RefusalCode code = passwords_check(server->passwords, password->principal, password->secret,
+                                       PASSWORD_AT_MASTER, &request->identity, &why);
     if (code == REFUSAL_CODE_FORBIDDEN)
         return forbid(request, why.text);
     if (code)
         return challenge(request, why.text);
-    request->principal = principal;
+    request->principal = password->principal;
     return true;
 }
 
@@ -112,18 +81,15 @@ bool http_identity_authenticate(struct http_request *request)
 {
     const struct server *server = request->context;
     const struct http_client *client = request->client;
-    char *pair = server->passwords ? basic_pair(request) : NULL;
+    struct http_password password;
     if (client->showed_certificate || client->on_unix_socket)
         return accept_shown_identity(request);
-    if (pair)
-        return accept_password(request, pair);
+    if (server->passwords && ways_in_read_password(request, &password))
+        return accept_password(request, &password);
     if (client->is_local)
         return accept_socket_owner(request);
-    if (is_from_listed_network(request)) {
-        request->identity = identity_of(IDENTITY_ANONYMOUS, ANONYMOUS_NAME);
-        request->identity.no_system_account = true;
+    if (ways_in_admit_listed(request, &server->options.plain_http_from))
         return true;
-    }
     return challenge(request,
                      "Mezzo cannot tell who is calling. Use one of these: run `masterctl proxy "
                      "--port=5050` beside the client, and point the client at 127.0.0.1:5050; run "

@@ -59,6 +59,13 @@ void native_free_closed(struct server *server)
     }
 }
 
+struct stream *native_stream(void *connection)
+{
+    const struct native_session *session =
+        CONTAINER_OF((struct transport *)connection, struct native_session, transport);
+    return connection_info(session->connection)->stream;
+}
+
 static void send_frame(struct transport *transport, const Frame *frame)
 {
     struct native_session *session = CONTAINER_OF(transport, struct native_session, transport);

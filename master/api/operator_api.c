@@ -6,6 +6,7 @@
 #include "master/api/forked_reads.h"
 #include "master/api/operator_events.h"
 #include "master/api/operator_writes.h"
+#include "master/api/shown_master.h"
 #include "master/views/views.h"
 
 struct metrics operator_api_metrics(struct http_request *request)
@@ -72,7 +73,10 @@ static void *get_weights(struct http_request *request)
 
 static void *get_master(struct http_request *request)
 {
-    return view_master(((struct server *)request->context)->master, &request->arena);
+    MasterResponseGetMaster *master =
+        view_master(((struct server *)request->context)->master, &request->arena);
+    master->master_info = BORROW(shown_master(request));
+    return master;
 }
 
 #define ROW(type, ...) [MASTER_CALL_TYPE_##type] = { __VA_ARGS__ }

@@ -7,6 +7,7 @@
 #include "common/base/rng.h"
 #include "common/base/text.h"
 #include "common/http/mesos_api.h"
+#include "master/api/shown_master.h"
 
 static const char STREAM_ID_HEADER[] = "Mesos-Stream-Id";
 
@@ -20,6 +21,7 @@ struct subscription {
     struct identity identity;
     char stream_id[UUID_TEXT_SIZE];
     char *framework_id; /* for the log */
+    MasterInfo *shown_master;
     enum mesos_api_format format;
     struct ordered_set calls; /* awaiting the core's answer, under their request numbers */
     bool has_begun;
@@ -53,10 +55,16 @@ static void send_event(struct subscription *subscription, const SchedulerEvent *
 {
     if (!subscription->request)
         return;
-    if (event->subscribed)
+    SchedulerEvent shown = *event;
+    SchedulerEventSubscribed subscribed;
+    if (event->subscribed) {
         replace_string(&subscription->framework_id, event->subscribed->framework_id->value);
+        subscribed = *event->subscribed;
+        subscribed.master_info = subscription->shown_master;
+        shown.subscribed = &subscribed;
+    }
     begin_stream(subscription);
-    mesos_api_send_event(subscription->request, subscription->format, event);
+    mesos_api_send_event(subscription->request, subscription->format, &shown);
     subscription->owes_heartbeat = event->type != SCHEDULER_EVENT_TYPE_HEARTBEAT;
     mark_unsettled(subscription);
 }
@@ -171,6 +179,7 @@ static void destroy(struct subscription *subscription)
     list_remove(&subscription->unsettled_link);
     ordered_set_free(&subscription->calls);
     free(subscription->framework_id);
+    pb_free(subscription->shown_master);
     free(subscription);
 }
 
@@ -240,7 +249,8 @@ static void subscribe(struct http_request *request, SchedulerCall *call)
     }
     struct subscription *subscription =
         NEW(struct subscription, .transport = { .send = on_frame, .close = on_close },
-            .server = server, .request = request, .identity = request->identity, .format = format);
+            .server = server, .request = request, .identity = request->identity, .format = format,
+            .shown_master = pb_clone(shown_master(request), NULL));
     rng_uuid_text(&(struct rng){ .state = random_seed() }, subscription->stream_id);
     list_append(&server->subscriptions, &subscription->link);
     http_watch(request, &watcher, subscription);

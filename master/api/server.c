@@ -3,6 +3,7 @@
 #include "common/base/log.h"
 #include "common/base/units.h"
 #include "common/loop/worker.h"
+#include "master/api/agent_requests.h"
 #include "master/api/backups.h"
 #include "master/api/forked_reads.h"
 #include "master/api/http_call.h"
@@ -13,6 +14,7 @@
 #include "master/api/standby.h"
 #include "master/api/standby_proxy.h"
 #include "master/auth/logins.h"
+#include "master/failover/election.h"
 
 static const struct http_service service = {
     .prefix = "/master",
@@ -94,6 +96,7 @@ void server_drop_core(struct server *server, struct listener *listener, const ch
 {
     master_set_lease(server->master, 0);
     listener_close_all(listener, why);
+    agent_requests_abandon(server->agent_requests);
     http_call_free_finished(server);
     scheduler_api_settle(server);
     backups_free(server);
@@ -102,6 +105,8 @@ void server_drop_core(struct server *server, struct listener *listener, const ch
 
 void server_set_leadership(struct server *server, const struct election_status *leadership)
 {
+    for (size_t i = 0; i < leadership->master_count; i++)
+        agent_requests_note_master(server->agent_requests, leadership->masters[i]);
     if (!standby_record_leadership(server, leadership))
         return;
     standby_proxy_drop_stale(server);
@@ -117,6 +122,7 @@ void server_review_principals(const struct server *server)
 void server_free(struct server *server)
 {
     worker_destroy(server->lookups);
+    agent_requests_destroy(server->agent_requests);
     http_server_destroy(server->http);
     native_free_closed(server);
     http_call_free_finished(server);

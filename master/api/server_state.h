@@ -23,11 +23,12 @@ struct server_options {
 
 struct server {
     /* The program sets these, in master/main.c and master/leadership.c. server_free frees the
-     * passwords and the two paths, and the rest are borrowed. */
+     * passwords, agent_requests and the two paths, and the rest are borrowed. */
     struct master *master;     /* is replaced whenever this master begins or ceases to lead */
     struct election *election; /* NULL for a single master */
     const struct listener *listener;
     const struct keyring *keyring;
+    struct agent_requests *agent_requests;
     struct passwords *passwords; /* NULL without --credentials */
     char *socket_path;           /* absolute */
     char *database_path;

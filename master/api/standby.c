@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "common/base/text.h"
+#include "common/http/origin_check.h"
 
 enum { MAX_WAIT_MS = 3 * SECOND_MS };
 
@@ -103,7 +104,8 @@ bool standby_redirects(struct http_request *request)
     const struct server *server = request->context;
     if (server_leads(server))
         return false;
-    if (!server->leader) {
+    /* A redirect would lead a client away from `masterctl proxy`, which finds the leader itself. */
+    if (!server->leader || origin_check_proxy_port(request->head)) {
         http_refuse(request, HTTP_UNAVAILABLE, "%s",
                     standby_refusal(server, &request->arena)->message);
         return true;

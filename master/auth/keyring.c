@@ -114,26 +114,29 @@ static void set_issuer(struct credential *own, const struct credential *ca)
     own->ca = ca->certificate;
 }
 
-static bool is_still_good(const struct credential *own, const char *hostname)
+static bool is_still_good(const struct credential *own, const struct keyring_files *files)
 {
     struct identity identity;
     struct error ignored;
     return tls_check_own_certificate(own, &ignored) == 0 &&
            certificate_identity(own->certificate, &identity, &ignored) == 0 &&
-           text_equal(identity.name, hostname) && is_valid_today(own->certificate) &&
+           text_equal(identity.name, files->hostname) &&
+           certificate_is_for_host(own->certificate, files->ip) &&
+           is_valid_today(own->certificate) &&
            clock_now().wall_ms < certificate_expiry_ms(own->certificate) - OWN_LIFETIME_MS / 2;
 }
 
-static int issue_own(struct issuer *issuer, const char *hostname, int64_t least_expiry_ms,
-                     struct error *err)
+static int issue_own(struct issuer *issuer, const struct keyring_files *files,
+                     int64_t least_expiry_ms, struct error *err)
 {
     struct credential *own = &issuer->own;
-    struct identity subject = identity_of(IDENTITY_MASTER, hostname);
+    struct identity subject = identity_of(IDENTITY_MASTER, files->hostname);
+    const char *const hosts[] = { files->ip, NULL };
     subject.expires_ms = MAX(clock_now().wall_ms + OWN_LIFETIME_MS, least_expiry_ms);
     credential_free(own);
     set_issuer(own, &issuer->ca);
     own->key = key_generate();
-    own->certificate = certificate_issue(&issuer->ca, own->key, &subject, err);
+    own->certificate = certificate_issue_for_server(&issuer->ca, own->key, &subject, hosts, err);
     return own->certificate ? 0 : -1;
 }
 
@@ -146,11 +149,11 @@ static int load_or_issue_own(struct issuer *issuer, const struct keyring_files *
     bool found = keyring_read_pair(own, certificate, key, err) == 0;
     if (found)
         set_issuer(own, &issuer->ca);
-    if (found && is_still_good(own, files->hostname))
+    if (found && is_still_good(own, files))
         return 0;
     /* The new certificate lasts at least as long as the old, in case the clock is behind now. */
     int64_t least_expiry_ms = found ? certificate_expiry_ms(own->certificate) : 0;
-    return issue_own(issuer, files->hostname, least_expiry_ms, err) < 0
+    return issue_own(issuer, files, least_expiry_ms, err) < 0
                ? -1
                : write_pair(own, certificate, key, err);
 }
@@ -162,6 +165,10 @@ static int load_own(struct issuer *issuer, const struct keyring_files *files, st
     if (keyring_read_pair(&issuer->own, files->cert_file, files->key_file, err) < 0)
         return -1;
     set_issuer(&issuer->own, &issuer->ca);
+    if (!certificate_is_for_host(issuer->own.certificate, files->ip))
+        log_warn("--cert_file is not for the advertised address ip=%s effect=an HTTPS client that "
+                 "follows `leader` refuses it remedy=have the address added to the certificate",
+                 files->ip);
     return 0;
 }
 
@@ -204,7 +211,9 @@ static struct keyring_files files_in_force(const struct keyring_files *files)
         keyring_read_pair(&ca, files->ca_file, files->ca_key_file, &reported_later) < 0 ||
         !was_retired(files, &ca))
         return *files;
-    return (struct keyring_files){ .work_dir = files->work_dir, .hostname = files->hostname };
+    return (struct keyring_files){ .work_dir = files->work_dir,
+                                   .hostname = files->hostname,
+                                   .ip = files->ip };
 }
 
 /* Leaves `ca` empty if there is none. */
@@ -253,8 +262,7 @@ static int accept_next(struct keyring *keyring, const struct keyring_files *file
         remove_next_ca(files);
         return 0;
     }
-    if (issue_own(next, files->hostname, 0, err) < 0 ||
-        tls_check_own_certificate(&next->own, err) < 0)
+    if (issue_own(next, files, 0, err) < 0 || tls_check_own_certificate(&next->own, err) < 0)
         return error_wrap(err, "tls/next-ca.pem cannot serve as a CA");
     derive_keys(next);
     digest_key(next->ca.key, keyring->names.next);

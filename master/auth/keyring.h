@@ -8,6 +8,7 @@
 struct keyring_files {
     const char *work_dir;
     const char *hostname;
+    const char *ip; /* that the master advertises */
     /* These name the site's own files. Each pair is given whole or not at all. */
     const char *ca_file;
     const char *ca_key_file;
@@ -34,8 +35,8 @@ struct keyring {
     struct ca_names names;
 };
 
-/* Blocks on the disk. Renews the master's certificate if Mezzo made it and it is half spent, and
- * the CA's if Mezzo made it and it is not valid today. */
+/* Blocks on the disk. Renews the master's certificate if Mezzo made it and it is half spent or
+ * lacks the master's name or address, and the CA's if Mezzo made it and it is not valid today. */
 int keyring_load(struct keyring *keyring, const struct keyring_files *files, struct error *err);
 int keyring_read_pair(struct credential *credential, const char *certificate, const char *key,
                       struct error *err);

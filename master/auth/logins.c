@@ -10,7 +10,8 @@ static RefusalCode check_principal(const struct passwords *passwords, SSL *tls, 
 {
     const char *digest = passwords_digest(passwords, login->principal);
     bool knows_secret = digest && secret_proof_is_right(tls, digest, PROOF_OF_CALLER, login->proof);
-    RefusalCode code = passwords_admit(passwords, login->principal, knows_secret, identity, err);
+    RefusalCode code = passwords_admit(passwords, login->principal, knows_secret,
+                                       PASSWORD_AT_MASTER, identity, err);
     if (!code)
         secret_proof_make(tls, digest, PROOF_OF_MASTER, proof);
     return code;

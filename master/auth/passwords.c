@@ -16,6 +16,7 @@ struct password {
     char digest[DIGEST_TEXT_SIZE]; /* of the secret, so that comparing takes a fixed time */
     struct identity identity;
     bool is_system_account;
+    bool is_for_agents_only;
 };
 
 struct passwords {
@@ -55,6 +56,7 @@ static void add(struct passwords *passwords, const PasswordsEntry *entry)
     struct password password = { .identity = identity_of(
                                      IDENTITY_USER, entry->user ? entry->user : entry->principal) };
     uid_t uid;
+    password.is_for_agents_only = entry->agents_only;
     digest_bytes(entry->secret, strlen(entry->secret), password.digest);
     snprintf(password.identity.principal, sizeof(password.identity.principal), "%s",
              entry->principal);
@@ -175,17 +177,19 @@ const char *passwords_digest(const struct passwords *passwords, const char *prin
 }
 
 RefusalCode passwords_check(const struct passwords *passwords, const char *principal,
-                            const char *secret, struct identity *identity, struct error *err)
+                            const char *secret, enum password_place place,
+                            struct identity *identity, struct error *err)
 {
     const char *wanted = passwords_digest(passwords, principal);
     char digest[DIGEST_TEXT_SIZE];
     digest_bytes(secret, strlen(secret), digest);
     bool knows_secret = wanted && CRYPTO_memcmp(digest, wanted, DIGEST_TEXT_SIZE) == 0;
-    return passwords_admit(passwords, principal, knows_secret, identity, err);
+    return passwords_admit(passwords, principal, knows_secret, place, identity, err);
 }
 
 RefusalCode passwords_admit(const struct passwords *passwords, const char *principal,
-                            bool knows_secret, struct identity *identity, struct error *err)
+                            bool knows_secret, enum password_place place, struct identity *identity,
+                            struct error *err)
 {
     const struct password *password = map_get(&passwords->by_principal, principal);
     if (!password || !knows_secret) {
@@ -199,6 +203,13 @@ RefusalCode passwords_admit(const struct passwords *passwords, const char *princ
         error_set(err,
                   "the principal '%.255s' has the name of a system account; its entry in the "
                   "master's --credentials must name the `user` to run as",
+                  principal);
+        return REFUSAL_CODE_FORBIDDEN;
+    }
+    if (password->is_for_agents_only && place != PASSWORD_AT_AGENT) {
+        error_set(err,
+                  "the principal '%.255s' has `agents_only` in the master's --credentials, so only "
+                  "agents take its secret; use another for the master",
                   principal);
         return REFUSAL_CODE_FORBIDDEN;
     }

@@ -7,7 +7,7 @@
 struct passwords;
 
 /* Blocks on the disk and on user look-ups. The file is Mesos's JSON, whose entries may also have a
- * `user`; or lines of "principal secret [user]". */
+ * `user` and `agents_only`; or lines of "principal secret [user]". */
 struct passwords *passwords_load(const char *path, struct error *err);
 void passwords_destroy(struct passwords *passwords); /* accepts NULL */
 
@@ -15,10 +15,14 @@ void passwords_destroy(struct passwords *passwords); /* accepts NULL */
  * such principal. */
 const char *passwords_digest(const struct passwords *passwords, const char *principal);
 
+enum password_place { PASSWORD_AT_MASTER, PASSWORD_AT_AGENT };
+
 /* Returns 0 and fills in `identity`, or says why the peer is refused. */
 RefusalCode passwords_check(const struct passwords *passwords, const char *principal,
-                            const char *secret, struct identity *identity, struct error *err);
+                            const char *secret, enum password_place place,
+                            struct identity *identity, struct error *err);
 /* Works as passwords_check, for a peer that has proved in another way that it knows the secret, or
  * has failed to. */
 RefusalCode passwords_admit(const struct passwords *passwords, const char *principal,
-                            bool knows_secret, struct identity *identity, struct error *err);
+                            bool knows_secret, enum password_place place, struct identity *identity,
+                            struct error *err);

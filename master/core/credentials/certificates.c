@@ -30,7 +30,9 @@ static void note_if_revoked(struct master *master, struct certificate *certifica
 void credentials_send_access(struct master *master, const struct agent *agent)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    Access *access = MSG(Access, SET(is_private, master->config.is_private));
+    Access *access = MSG(Access, SET(is_private, master->config.is_private),
+                         SET(takes_passwords, master->config.takes_passwords),
+                         .plain_http_from = master->config.plain_http_from);
     LIST_EACH (certificate, &master->credentials->revoked_certificates, struct certificate,
                revoked_link)
         PB_APPEND(&arena, access, revoked_serials, certificate->row.serial);
@@ -250,8 +252,8 @@ void on_join(const struct request *request)
         session_close(master, request->peer, REFUSAL(INVALID, err.text));
         return;
     }
-    const char *ca = NULL;
-    if (token_check(master, join, &ca, &err) < 0) {
+    const TokenRow *token = token_check(master, join, &err);
+    if (!token) {
         AUTO_FREE char *message =
             xasprintf("%s; make a new one with `masterctl token create`", err.text);
         session_close(master, request->peer, REFUSAL(UNAUTHENTICATED, message));
@@ -261,6 +263,8 @@ void on_join(const struct request *request)
     AUTO_FREE char *address = agent_address(join->hostname, join->port);
     const struct agent *occupant = map_get(&master->agents_by_address, address);
     struct identity subject = agent_identity(join->hostname);
+    subject.is_named_by_token = token->hostname != NULL;
+    const char *ca = text_or(token->issuer, rotation_cas(master)->current);
     Certificate *certificate = sign(request, join->public_key, &subject, ca,
                                     master->config.agent_certificate_lifetime_ms, &arena);
     if (certificate && occupant && occupant->peer &&
@@ -322,7 +326,7 @@ static void disconnect_refused(struct master *master, const struct peer *spared)
     }
 }
 
-static void send_access_to_agents(struct master *master)
+void credentials_send_access_to_all(struct master *master)
 {
     ORDERED_SET_EACH (agent, &master->agents, const struct agent)
         credentials_send_access(master, agent);
@@ -331,7 +335,7 @@ static void send_access_to_agents(struct master *master)
 void certificates_review_peers(struct master *master)
 {
     disconnect_refused(master, NULL);
-    send_access_to_agents(master);
+    credentials_send_access_to_all(master);
 }
 
 void on_revoke_certificate(const struct request *request)
@@ -376,5 +380,5 @@ void on_revoke_certificate(const struct request *request)
     if (text_equal(revoked->certificates[0]->kind, identity_kind_name(IDENTITY_AGENT)) &&
         revoked->n_certificates == 1)
         return;
-    send_access_to_agents(master);
+    credentials_send_access_to_all(master);
 }

@@ -44,8 +44,10 @@ bool credentials_issued_for_port(const struct master *master, const struct ident
                                  int64_t port);
 /* Revokes the certificates of a key that another has replaced. It closes no connection. */
 void credentials_revoke_key(struct master *master, const char *hostname, const char *key_digest);
-/* Tells the agent which certificates to refuse and, during a rotation, which CAs to accept. */
+/* Tells the agent which ways in to take, which certificates to refuse and, during a rotation, which
+ * CAs to accept. */
 void credentials_send_access(struct master *master, const struct agent *agent);
+void credentials_send_access_to_all(struct master *master);
 
 int credentials_restore_certificate(struct master *master, const MasterRecord *record,
                                     struct error *err);
@@ -54,6 +56,11 @@ const struct ordered_set *credentials_certificates(const struct master *master);
 /* Returns NULL if the reader may not see the certificate. */
 CertificateView *credentials_certificate_view(const struct master *master, const void *item,
                                               const struct identity *reader, struct arena *arena);
+
+/* ---- What agents ask for their own HTTP servers */
+
+void on_check_password(const struct request *request);
+void on_certify_server(const struct request *request);
 
 /* ---- Join tokens */
 

@@ -130,11 +130,9 @@ void on_create_token(const struct request *request)
     request_confirm(request, FRAME(TOKEN, .token = MSG(Token, .token = token)));
 }
 
-int token_check(const struct master *master, const Join *join, const char **ca, struct error *err)
+static int check_use(const struct master *master, const struct token *known, const Join *join,
+                     struct error *err)
 {
-    char digest[DIGEST_TEXT_SIZE];
-    master->io.authority.digest_token(join->token, digest);
-    const struct token *known = map_get(&master->credentials->tokens_by_digest, digest);
     if (!known)
         return error_set(err, "the join token is not known to this master, or was revoked");
     const TokenRow *token = known->row;
@@ -146,7 +144,6 @@ int token_check(const struct master *master, const Join *join, const char **ca, 
         return error_set(err, "the join token expired; it was made while the clock was ahead");
     if (rotation_is_retired(master, token->issuer))
         return error_set(err, "the join token names a CA that has been retired");
-    *ca = text_or(token->issuer, rotation_cas(master)->current);
     AUTO_FREE char *name = text_lower(join->hostname);
     if (token->hostname && strcasecmp(token->hostname, join->hostname) != 0)
         return error_set(err, "the join token is for the host %s, not for %s", token->hostname,
@@ -160,6 +157,14 @@ int token_check(const struct master *master, const Join *join, const char **ca, 
                 join->hostname, certificate->row.revoked);
     }
     return 0;
+}
+
+const TokenRow *token_check(const struct master *master, const Join *join, struct error *err)
+{
+    char digest[DIGEST_TEXT_SIZE];
+    master->io.authority.digest_token(join->token, digest);
+    const struct token *known = map_get(&master->credentials->tokens_by_digest, digest);
+    return check_use(master, known, join, err) == 0 && known ? known->row : NULL;
 }
 
 TokenView *credentials_token_view(const struct master *master, const void *item,

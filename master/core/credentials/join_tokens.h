@@ -4,8 +4,8 @@
 
 #include "master/core/credentials/internal.h"
 
-/* Fails unless that host may join. Sets *ca to the CA that the token names, as in ca_rotation.h. */
-int token_check(const struct master *master, const Join *join, const char **ca, struct error *err);
+/* Returns the token's record, or NULL unless that host may join. */
+const TokenRow *token_check(const struct master *master, const Join *join, struct error *err);
 /* Returns the time to give an agent's revocation, so that it bars every token made so far. */
 int64_t tokens_time_to_bar_all(const struct master *master);
 /* Records `ca` as the issuer of the tokens that were stored without one. */

@@ -1,5 +1,6 @@
 /* masterctl proxy: carries this user's plain HTTP to the master, over mutual TLS. Each client's
- * connection gets a tunnel of its own, and its bytes pass unchanged but for a Via header. */
+ * connection gets a tunnel of its own, and its bytes pass unchanged but for a Via header. From
+ * that the master learns to give the proxy's address as its own. */
 #include "tools/masterctl/commands/proxy.h"
 
 #include <signal.h>
@@ -19,6 +20,7 @@ enum { OUTAGE_PAUSE_MS = 500 };
 struct proxy {
     struct ctl *ctl;
     struct list sessions;
+    int port;
     bool follows_leader; /* ctl stays connected, to know which master leads */
 };
 
@@ -95,7 +97,8 @@ static void send_head(struct proxy_session *session)
     size_t first_line = strspn(head, "\r\n");
     first_line = MIN(first_line + strcspn(head + first_line, "\n") + 1, session->head.length);
     evbuffer_add(output, head, first_line);
-    evbuffer_add_printf(output, "Via: 1.1 masterctl\r\n");
+    evbuffer_add_printf(output, "Via: " PROXY_VIA_START "%d" PROXY_VIA_END "\r\n",
+                        session->proxy->port);
     evbuffer_add(output, head + first_line, session->head.length - first_line);
     buf_free(&session->head);
 }
@@ -257,11 +260,11 @@ static int serve(struct ctl *ctl, uint16_t wanted_port, proxy_ready_fn *on_ready
     struct error err;
     signal_handle(&signals, ctl->base, SIGINT, on_stop, ctl->base);
     signal_handle(&signals, ctl->base, SIGTERM, on_stop, ctl->base);
-    int port = listener_listen_tcp(listener, "127.0.0.1", wanted_port, &err);
-    if (port < 0) {
+    proxy.port = listener_listen_tcp(listener, "127.0.0.1", wanted_port, &err);
+    if (proxy.port < 0) {
         say("%s; choose another with --port", err.text);
     } else {
-        on_ready(ctl, port, context);
+        on_ready(ctl, proxy.port, context);
         event_base_dispatch(ctl->base);
     }
     listener_destroy(listener);
@@ -269,7 +272,7 @@ static int serve(struct ctl *ctl, uint16_t wanted_port, proxy_ready_fn *on_ready
         destroy(session);
     signal_handlers_free(&signals);
     ctl->on_outage = NULL;
-    return port < 0 || ctl->failed ? EXIT_FAILURE : EXIT_SUCCESS;
+    return proxy.port < 0 || ctl->failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 int proxy_run(struct ctl *ctl, uint16_t wanted_port, proxy_ready_fn *on_ready, void *context)

@@ -1,9 +1,12 @@
 /* masterctl kill, logs and task: the commands that act on one task. */
 #include <errno.h>
+#include <inttypes.h>
 
 #include "tools/masterctl/commands/commands.h"
 #include "tools/masterctl/lib/print.h"
 #include "tools/masterctl/lib/tail.h"
+
+enum { USAGE_TIMEOUT_MS = 2 * SECOND_MS };
 
 struct options {
     const char *framework;
@@ -111,7 +114,61 @@ static void show_timeline(const TaskView *task)
         show_moment(task, "Ended", task->ended_time, NULL);
 }
 
-static void show_use(const TaskView *task)
+struct usage_query {
+    struct ctl *ctl;
+    const char *run_id;
+    const UsageRun *found;
+};
+
+static void on_usage(void *argument, const Frame *answer)
+{
+    struct usage_query *query = argument;
+    const Usage *usage =
+        answer && answer->body_case == FRAME_BODY_USAGE ? answer->usage : MSG(Usage);
+    for (size_t i = 0; i < usage->n_runs; i++) {
+        if (text_equal(usage->runs[i]->run_id, query->run_id))
+            query->found = pb_clone(usage->runs[i], &query->ctl->answers);
+    }
+    event_base_loopbreak(query->ctl->base);
+}
+
+static void on_no_usage(CALLBACK_OF(base))
+{
+    say("the task's agent has not answered, so any throttling is not shown");
+    event_base_loopbreak(base);
+}
+
+/* Asks the agent of a task that runs. Returns NULL if there is nothing to be had. */
+static const UsageRun *ask_for_usage(struct ctl *ctl, const TaskView *task)
+{
+    static struct usage_query query; /* an answer may come after the timeout */
+    if (task_state_is_terminal(task->state) || task->hosting_run_id)
+        return NULL;
+    query = (struct usage_query){ .ctl = ctl, .run_id = task->run_id };
+    struct event *timeout = evtimer_new(ctl->base, on_no_usage, ctl->base);
+    event_after(timeout, USAGE_TIMEOUT_MS);
+    master_connection_request(
+        ctl->connection,
+        FRAME(READ_USAGE, .read_usage = MSG(ReadUsage, .agent_id = task->agent_id)), on_usage,
+        &query);
+    event_base_dispatch(ctl->base);
+    event_free(timeout);
+    return query.found;
+}
+
+static void show_throttling(const TaskView *task, const UsageRun *usage)
+{
+    if (!task->has_throttled_seconds)
+        return;
+    AUTO_BUF struct buf text = { 0 };
+    buf_printf(&text, "%s by its cpu cap", format_seconds(task->throttled_seconds).text);
+    if (usage)
+        buf_printf(&text, ", in %" PRIu64 " of %" PRIu64 " periods so far",
+                   usage->throttled_periods, usage->cpu_periods);
+    show("Throttled", buf_text(&text));
+}
+
+static void show_use(const TaskView *task, const UsageRun *usage)
 {
     AUTO_FREE char *hint = xasprintf("counted with its executor: masterctl task %s",
                                      text_or(task->hosting_run_id, ""));
@@ -119,13 +176,14 @@ static void show_use(const TaskView *task)
         show("Peak memory", format_size((int64_t)task->peak_memory_bytes).text);
     if (task->has_cpu_seconds)
         show("CPU time", format_seconds(task->cpu_seconds).text);
+    show_throttling(task, usage);
     if (task->hosting_run_id)
         show("Use", hint);
     else if (!task_state_is_terminal(task->state))
         show("Use", "known at its end; `masterctl top` shows it now");
 }
 
-static void show_task(const TaskView *task)
+static void show_task(const TaskView *task, const UsageRun *usage)
 {
     AUTO_RESOURCES struct resources size = resources_of_list(RESOURCES_OF(task, resources));
     AUTO_FREE char *asked = resources_describe(&size);
@@ -148,7 +206,7 @@ static void show_task(const TaskView *task)
              pb_enum_name(&mesos__v1__task_status__reason__descriptor, (int)task->reason));
     show("Message", text_or(task->message, task->activity));
     show_timeline(task);
-    show_use(task);
+    show_use(task, usage);
 }
 
 int command_task(struct ctl *ctl)
@@ -165,14 +223,17 @@ int command_task(struct ctl *ctl)
         MSG(TaskName, .task = ctl->flags.operands.items[0], .framework_id = options.framework);
     const Frame *answer = ctl_ask(ctl, FRAME(SHOW_TASK, .show_task = name), FRAME_BODY_LISTING);
     const Listing *listing = answer ? answer->listing : MSG(Listing);
-    const void *task = NULL;
-    if (listing->n_tasks)
-        task = listing->tasks[0];
-    else if (listing->n_executors)
-        task = listing->executors[0];
-    if (task && options.json)
-        print_json(&(struct views){ .items = &task, .count = 1 });
-    else if (task)
-        show_task(task);
-    return task ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (!listing->n_tasks && !listing->n_executors)
+        return EXIT_FAILURE;
+    TaskView *task = listing->n_tasks ? listing->tasks[0] : listing->executors[0];
+    const UsageRun *usage = ask_for_usage(ctl, task);
+    if (usage && usage->throttled_ms) {
+        task->has_throttled_seconds = true;
+        task->throttled_seconds = (double)usage->throttled_ms / SECOND_MS;
+    }
+    if (options.json)
+        print_json(&(struct views){ .items = (const void *[]){ task }, .count = 1 });
+    else
+        show_task(task, usage);
+    return EXIT_SUCCESS;
 }
