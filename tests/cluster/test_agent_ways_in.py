@@ -1,6 +1,7 @@
 """An agent takes its master's ways in: passwords, and --plain_http_from."""
 import json
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -146,3 +147,12 @@ def test_a_password_for_agents_only_is_of_no_use_at_the_master(bare):
     assert ask(agent, "scraper:s").status == 200
     refused = Http(dial(bare.port, bare.host, tls=True)).get("/state", **basic("scraper:s"))
     assert refused.status == 403 and "agents_only" in refused.text
+
+
+def test_a_principal_does_not_become_a_system_account_of_the_agents_host(bare):
+    accounts = bare.path / "passwd"
+    accounts.write_text(Path("/etc/passwd").read_text() + "scraper:x:962:962::/:/bin/false\n")
+    agent = start(bare, {"prefix": ["unshare", "--mount", "sh", "-c",
+                                    f'mount --bind {accounts} /etc/passwd && exec "$@"', "sh"]})
+    refused = ask(agent, "scraper:s")
+    assert refused.status == 403 and "system account on this host" in refused.text
