@@ -99,7 +99,7 @@ def test_the_proxy_follows_the_leader(trio):
 
     def leader_behind_it():
         answer = Http(dial(proxy.port, user="alice")).get("/state")
-        return answer.status == 200 and answer.json()["hostname"]
+        return answer.status == 200 and answer.json()["flags"]["hostname"]
     assert leader_behind_it() == "10.98.0.11"
     trio.masters[0].process.send(signal.SIGSTOP)
     proxy.says("no answer for")
