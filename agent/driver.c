@@ -323,6 +323,7 @@ static struct api_server *create_api_server(struct node_driver *driver)
         .master = settings->master_client.master,
         .flags = settings->flags,
         .loopback = settings->loopback,
+        .admits_no_anonymous = settings->admits_no_anonymous,
     };
     return api_server_create(driver->base, &api_server);
 }

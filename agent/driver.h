@@ -19,6 +19,7 @@ struct node_driver_settings {
     const struct listener_limits *limits;
     struct flag_values flags;
     struct loopback_rule loopback;
+    bool admits_no_anonymous; /* one of Mesos's flags has promised authentication */
     struct master_client_settings master_client;
     struct host_check_settings checks;
     struct sandbox_gc_settings sandbox_gc;

@@ -87,6 +87,7 @@ static int start(struct daemon *daemon, struct error *err)
         .limits = &options->limits,
         .flags = daemon_flag_values(&options->flags, &options->flags.arena),
         .loopback = options->daemon.loopback,
+        .admits_no_anonymous = options->flags.authentication_promised_by != NULL,
         .master_client = options->master_client,
         .checks = options->checks,
         .launch = options->launch,

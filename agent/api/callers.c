@@ -92,7 +92,7 @@ static bool accept_password(struct http_request *request, const struct http_pass
 }
 
 /* The agent does not ask for a password that could not be right. */
-static void refuse_stranger(struct http_request *request, const Access *access)
+static void refuse_unknown(struct http_request *request, const Access *access)
 {
     static const char WAYS[] =
         "this Mezzo agent cannot tell who is calling. Use one of these: call it from its own host; "
@@ -125,8 +125,9 @@ bool callers_authenticate(struct http_request *request)
         return accept_password(request, &password);
     if (client->is_local)
         return check_socket_owner(request, &err) == 0 || forbid(request, err.text);
-    if (ways_in_admit_listed(request, &server->plain_http_from))
+    if (!server->settings.admits_no_anonymous &&
+        ways_in_admit_listed(request, &server->plain_http_from))
         return true;
-    refuse_stranger(request, access);
+    refuse_unknown(request, access);
     return false;
 }

@@ -38,6 +38,7 @@ struct api_server_settings {
     const char *master;
     struct flag_values flags;
     struct loopback_rule loopback;
+    bool admits_no_anonymous; /* one of Mesos's flags has promised authentication */
 };
 
 struct api_server {

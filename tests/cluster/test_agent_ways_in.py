@@ -39,6 +39,13 @@ def assert_rights(reader, rank, path):
         assert reply.status == (status if rank >= needed else 403), (name, reply)
 
 
+def test_an_agent_that_promises_authentication_admits_nobody_anonymously(bare):
+    lax = start(bare, plain_http_from="10.99.0.0/16")
+    strict = bare.start_agent(ip="10.99.0.1", authenticate_http_readonly="true")
+    assert [ask(agent, tls=False).status for agent in (lax, strict)] == [200, 401]
+    assert ask(strict, f"carol:{SECRET}").status == 200
+
+
 def test_a_password_has_its_users_rights(bare):
     agent = start(bare)
     hold = start_task(scheduler_of(bare, "carol"), prelude="echo private >note; ")
