@@ -42,7 +42,10 @@ INVALID = [
                      "docker_volume": {"name": "../../x"}}), "more than one kind"),
     ({**docker(privileged=True), "type": "MESOS"}, "both DOCKER and MESOS"),
     (named(name="../x"), "neither an absolute path"), (named(name="x", driver="nfs"), "'nfs'"),
-    (docker({"linux_info": {"effective_capabilities": {"capabilities": ["CHOWN"]}}}), "capabil"),
+    (docker({"linux_info": {"effective_capabilities": {}, "capability_info": {}}}), "has both"),
+    (docker({"tty_info": {}}), "tty_info"),
+    ({**named(name="x"), "type": "MESOS", "docker": None}, "volumes without an image, except"),
+    ({**mounted(host_path=""), "type": "MESOS", "docker": None}, "its host path is empty"),
     ({"type": "MESOS", "mesos": {"image": {"type": "APPC"}}}, "other than Docker's"),
 ]
 

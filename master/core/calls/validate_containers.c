@@ -64,18 +64,14 @@ static bool asks_for_namespaces(const LinuxInfo *info)
            (info->has_share_pid_namespace && !info->share_pid_namespace);
 }
 
-static bool has_capabilities(const CapabilityInfo *info)
-{
-    return info && info->n_capabilities;
-}
-
 static const char *unsupported_feature(const ContainerInfo *container, bool has_group_sandbox)
 {
     const LinuxInfo *info = container->linux_info ? container->linux_info : MSG(LinuxInfo);
     bool is_bare = !container_image(container);
     bool has_other_volumes = false;
     for (size_t i = 0; i < container->n_volumes; i++) {
-        if (!has_group_sandbox || !is_group_volume(container->volumes[i]))
+        const Volume *volume = container->volumes[i];
+        if (!volume_host_path(volume) && (!has_group_sandbox || !is_group_volume(volume)))
             has_other_volumes = true;
     }
     const struct {
@@ -87,18 +83,13 @@ static const char *unsupported_feature(const ContainerInfo *container, bool has_
                                          : container->docker != NULL,
           "a container that is both DOCKER and MESOS" },
         { is_bare && has_other_volumes,
-          "volumes without an image, except a group's own: SANDBOX_PATH, PARENT, RW and relative" },
+          "volumes without an image, except host paths, paths in the sandbox, and a group's own: "
+          "SANDBOX_PATH, PARENT, RW and relative" },
         { is_bare && (container->n_network_infos || container->hostname),
           "container networks without an image" },
-        { is_bare && (asks_for_namespaces(info) || info->capability_info ||
-                      info->bounding_capabilities || info->effective_capabilities),
-          "linux_info without an image" },
-        { has_capabilities(info->capability_info) ||
-              has_capabilities(info->bounding_capabilities) ||
-              has_capabilities(info->effective_capabilities),
-          "capabilities in linux_info" },
+        { is_bare && asks_for_namespaces(info), "linux_info's namespaces without an image" },
         { info->seccomp != NULL, "linux_info.seccomp" },
-        { container->rlimit_info || container->tty_info, "rlimit_info and tty_info" },
+        { container->tty_info != NULL, "tty_info" },
         { container->n_network_infos > 1, "more than one network for a container" },
     };
     for (size_t i = 0; i < COUNT_OF(features); i++) {
@@ -108,7 +99,7 @@ static const char *unsupported_feature(const ContainerInfo *container, bool has_
     return NULL;
 }
 
-/* ---- Images */
+/* ---- Volumes */
 
 static int check_docker_volume(const Volume *volume, struct error *err)
 {
@@ -149,6 +140,8 @@ static int check_volumes(const ContainerInfo *container, bool has_group_sandbox,
     }
     return 0;
 }
+
+/* ---- Images */
 
 static int check_port(const NetworkInfoPortMapping *port, const struct ranges *own,
                       struct error *err)
@@ -251,8 +244,6 @@ static int check_image(const struct proposed_task *proposed, const ContainerInfo
                        struct error *err)
 {
     const CommandInfo *command = proposed_task_command(proposed);
-    bool has_group_sandbox =
-        proposed->executor_info && !proposed_task_has_custom_executor(proposed);
     if (command && command->shell && !command->value)
         return error_set(err, "its command has `shell` but no `value`; to run the image's own "
                               "command, make `shell` false");
@@ -260,10 +251,17 @@ static int check_image(const struct proposed_task *proposed, const ContainerInfo
     if (image_name_check(container_image(container), err) < 0 ||
         (is_docker && check_docker(container->docker, err) < 0) ||
         (!is_docker && check_login(container->mesos->image->docker, err) < 0) ||
-        check_volumes(container, has_group_sandbox, err) < 0 ||
         check_network(proposed, container, err) < 0)
         return -1;
     return check_join_to_running(proposed, err);
+}
+
+static int check_capabilities(const LinuxInfo *info, struct error *err)
+{
+    if (info && info->capability_info && info->effective_capabilities)
+        return error_set(err, "linux_info has both capability_info and effective_capabilities, "
+                              "which mean the same; leave out capability_info");
+    return 0;
 }
 
 static int check_supported(const ContainerInfo *container, bool has_group_sandbox,
@@ -282,8 +280,17 @@ int validate_container_use(const struct proposed_task *proposed, struct error *e
     if (executor && !is_custom && container_image(executor->container))
         return error_set(err, "the default executor has no process to put in an image; give the "
                               "image to each task");
-    if ((executor && !is_custom && check_supported(executor->container, false, err) < 0) ||
-        check_supported(container, executor && !is_custom, err) < 0)
+    if (executor && !is_custom && executor->container && executor->container->n_volumes)
+        return error_set(err, "the default executor has no process to mount a volume for; give the "
+                              "volume to each task");
+    if (executor && !is_custom && check_supported(executor->container, false, err) < 0)
+        return -1;
+    if (!container)
+        return 0;
+    bool has_group_sandbox = executor && !is_custom;
+    if (check_supported(container, has_group_sandbox, err) < 0 ||
+        check_volumes(container, has_group_sandbox, err) < 0 ||
+        check_capabilities(container->linux_info, err) < 0)
         return -1;
     return container_image(container) ? check_image(proposed, container, err) : 0;
 }
