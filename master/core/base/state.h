@@ -102,6 +102,7 @@ struct agent {
     char *ip;
     char *software;
     char *key_digest;
+    bool applies_host_settings; /* see Registration in mezzo.proto */
     AgentInfo *info;
     uint64_t serial;
     struct peer *peer;
@@ -339,6 +340,7 @@ struct task {
     struct pending_update *pending; /* awaiting the framework's acknowledgement; or NULL */
     uint32_t acknowledged;          /* the sequence number of the last acknowledged update */
     char *activity;                 /* see Activity in mezzo.proto */
+    struct link stuck_link;
 
     /* Written by cluster/relay.c. */
     struct list readers;   /* the peers that are part way through its output */
@@ -469,6 +471,9 @@ struct master {
     /* Written by cluster/maintenance.c. */
     struct list scheduled_machines;
     struct list leaving_machines; /* whose agents are marked gone once they are drained */
+
+    /* Written by cluster/status_updates.c. */
+    struct list stuck_tasks; /* whose agents last said that they cannot die */
 
     /* Written by cluster/frameworks.c. */
     struct ordered_set frameworks;
