@@ -462,7 +462,8 @@ static int start(struct node_driver *driver, struct error *err)
         usage_server_create(driver->base, settings->launch.work_dir, send_frame, driver);
     driver->volume_gc = volume_gc_create(driver->base, settings->info, settings->launch.work_dir,
                                          send_frame, driver);
-    driver->doctor = doctor_server_create(driver->base, send_frame, driver);
+    driver->doctor =
+        doctor_server_create(driver->base, settings->launch.work_dir, send_frame, driver);
     driver->launcher =
         launcher_create(driver->base, &settings->launch, &launcher_handlers, driver, err);
     if (!driver->launcher || node_start(feed(driver), err) < 0)

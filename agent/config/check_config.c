@@ -3,6 +3,8 @@
 #include <errno.h>
 
 #include "agent/config/host_setup.h"
+#include "agent/runtime/work_dir_flaws.h"
+#include "common/base/log.h"
 #include "common/net/certificate.h"
 #include "common/net/join_token.h"
 
@@ -32,10 +34,26 @@ static int check_join_settings(const struct agent_options *options, struct error
                : error_wrap(err, "without a --join_token, the agent needs its certificate");
 }
 
+static int check_work_dir(const char *work_dir, struct error *err)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    AUTO_BUF struct buf all = { 0 };
+    struct work_dir_flaws flaws = work_dir_find_flaws(work_dir, NULL, &arena);
+    for (size_t i = 0; i < flaws.count; i++) {
+        if (flaws.items[i].may_be_meant) {
+            log_warn("work directory is unfit for tasks reason=%s", flaws.items[i].text);
+            continue;
+        }
+        buf_separate(&all, ". And ");
+        buf_puts(&all, flaws.items[i].text);
+    }
+    return all.length ? error_about_flag(err, "work_dir", ": %s", all.data) : 0;
+}
+
 int agent_check_config(struct agent_options *options, struct error *err)
 {
     if (daemon_check_machine(&options->daemon, &options->flags.arena, err) < 0 ||
-        !host_setup_detect(options, err))
+        check_work_dir(options->daemon.work_dir, err) < 0 || !host_setup_detect(options, err))
         return -1;
     return check_join_settings(options, err);
 }

@@ -57,6 +57,7 @@ struct run {
     /* runs.c */
     char *kill_cause; /* NULL until a kill is asked for */
     int64_t kill_grace_ms;
+    struct timer kill_overdue; /* of a task in a custom executor */
     bool has_kill_reason;
     TaskStatusReason kill_reason;
     char *container_id; /* podman's; may be NULL */

@@ -38,7 +38,7 @@ void node_run_ended(struct node *node, const char *run_id, uint32_t pid, const s
  * container has an address of its own. */
 void node_run_contained(struct node *node, const char *run_id, const char *container_id,
                         const char *address);
-/* Reports what a run is doing before it can start, such as fetching. */
+/* Reports what a run is doing before it can start, such as fetching, or why it cannot die. */
 void node_run_busy(struct node *node, const char *run_id, const Activity *activity);
 void node_run_resized(struct node *node, const char *run_id, enum resize_result result,
                       const char *problem, struct instant now);

@@ -82,6 +82,7 @@ void records_destroy_run(struct node *node, struct run *run)
         member->default_executor = NULL;
     }
     timer_stop(&node->timers, &run->review);
+    timer_stop(&node->timers, &run->kill_overdue);
     timer_stop(&node->timers, &run->resend);
     for (size_t i = 0; i < run->status_count; i++)
         pb_free(run->statuses[i]);

@@ -44,7 +44,7 @@ void registration_send(struct node *node, const char *ip)
     AgentHealth health = health_of(node);
     Registration *registration =
         MSG(Registration, .agent = &info, .ip = ip, .software = MEZZO_SOFTWARE, .health = &health,
-            MAYBE(stamp, node->id && node->stamp, node->stamp));
+            MAYBE(stamp, node->id && node->stamp, node->stamp), SET(applies_host_settings, true));
     struct map frameworks = { 0 };
     LIST_EACH (run, &node->runs, struct run, link) {
         FrameworkReport *framework = run->launch->framework;

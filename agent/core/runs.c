@@ -127,6 +127,7 @@ static void note_end(struct node *node, struct run *run, const RunState *end)
               "%s ended %s=%s run=%s state=%s message=%s", noun(run), noun(run),
               run->launch->task->task_id->value, run->launch->run_id, task_state_name(end->state),
               text_or(end->message, ""));
+    timer_stop(&node->timers, &run->kill_overdue);
     history_note_end(node, run, end);
     checks_stop(node, run);
     task_groups_release(node, run, end);
@@ -170,6 +171,41 @@ static int64_t own_grace_ms(const struct node *node, const struct run *run)
     return policy && policy->grace_period ? duration_to_ms(policy->grace_period) : DEFAULT_GRACE_MS;
 }
 
+static void note_cannot_die(struct node *node, struct run *run, const char *why)
+{
+    if (run->activity && text_equal(run->activity->message, why))
+        return;
+    log_warn("%s cannot die %s=%s run=%s reason=%s", noun(run), noun(run),
+             run->launch->task->task_id->value, run->launch->run_id, why);
+    statuses_set_activity(node, run, MSG(Activity, .message = why, SET(cannot_die, true)));
+}
+
+static void on_kill_overdue(void *node, struct timer *timer)
+{
+    struct run *task = CONTAINER_OF(timer, struct run, kill_overdue);
+    AUTO_FREE char *why = xasprintf(
+        "its executor '%s' was told to kill it and has not; `masterctl kill %s` ends that "
+        "executor with all its tasks",
+        task->launch->runs_in->executor_id, task->launch->runs_in->run_id);
+    note_cannot_die(node, task, why);
+}
+
+/* Only its executor can end such a task. That gets the task's grace period, and then as long as it
+ * would have for shutting down. */
+static void await_kill_by_executor(struct node *node, struct run *task)
+{
+    const KillPolicy *policy = task->launch->task->kill_policy;
+    int64_t grace_ms = task->kill_grace_ms;
+    if (grace_ms < 0)
+        grace_ms = policy && policy->grace_period ? duration_to_ms(policy->grace_period)
+                                                  : DEFAULT_GRACE_MS;
+    int64_t own_ms = executor_grace_ms(node, task->executor->run->launch->executor);
+    if (!timer_is_running(&task->kill_overdue))
+        timer_start(&node->timers, &task->kill_overdue,
+                    MIN(grace_ms, (int64_t)INT32_MAX) + MIN(own_ms, (int64_t)INT32_MAX),
+                    on_kill_overdue);
+}
+
 static bool is_over_disk(const struct run *run)
 {
     return run->has_kill_reason && run->kill_reason == REASON_CONTAINER_LIMITATION_DISK;
@@ -199,10 +235,12 @@ void run_kill(struct node *node, struct run *run, const char *cause, int64_t gra
         return;
     }
     records_mark_unsaved(node, run);
-    if (run_is_in_custom_executor(run))
+    if (run_is_in_custom_executor(run)) {
+        await_kill_by_executor(node, run);
         executor_pass_on_kill(node, run);
-    else
+    } else {
         signal_supervisor(node, run);
+    }
     if (is_first && !run->executor && !is_over_disk(run) &&
         HAS_CAPABILITY(run->launch->framework->info, TASK_KILLING_STATE))
         statuses_add(node, run, MSG(RunState, .state = TASK_KILLING), SOURCE_EXECUTOR);
@@ -231,10 +269,13 @@ void run_set_container(struct run *run, const char *container_id, const char *ad
 
 void run_busy(struct node *node, struct run *run, const Activity *activity)
 {
-    if (run_has_ended(run) || run->started)
+    if (run_has_ended(run) || (run->started && !activity->cannot_die))
         return;
+    if (activity->cannot_die)
+        note_cannot_die(node, run, activity->message);
+    else
+        statuses_set_activity(node, run, activity);
     signal_supervisor(node, run);
-    statuses_set_activity(node, run, activity);
 }
 
 void run_started(struct node *node, struct run *run, uint32_t pid)

@@ -47,8 +47,10 @@ void statuses_add_given(struct node *node, struct run *run, const RunState *stat
     RunState *earlier = run->latest;
     run->latest = pb_clone(&latest, NULL);
     pb_free(earlier);
-    pb_free(run->activity);
-    run->activity = NULL;
+    if (run->activity && (!run->activity->cannot_die || run_has_ended(run))) {
+        pb_free(run->activity);
+        run->activity = NULL;
+    }
     records_mark_unsaved(node, run);
     run->ticket = journal_ticket(&node->journal);
     list_append(&node->waiting_runs, &run->waiting_link);

@@ -15,7 +15,7 @@ void statuses_stage(struct node *node, struct run *task);
 /* Call this once the run's ticket is committed. Its statuses may then be sent. */
 void statuses_note_stored(struct run *run);
 /* Tells the master what the run is waiting for. That is not stored, and lasts until the next
- * status. */
+ * status or, if it says that the run cannot die, until its end. */
 void statuses_set_activity(struct node *node, struct run *run, const Activity *activity);
 void statuses_repeat_activity(struct node *node, struct run *run);
 /* Sends whatever is stored and has not been sent on this connection. */

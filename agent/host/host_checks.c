@@ -11,7 +11,10 @@
 #include <unistd.h>
 
 #include "agent/host/work_dir_monitor.h"
+#include "agent/runtime/executable.h"
+#include "agent/runtime/work_dir_flaws.h"
 #include "common/base/file.h"
+#include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/loop/worker.h"
@@ -25,6 +28,7 @@ enum { SPACE_INTERVAL_MS = 250, FULL_INTERVAL_MS = 50 };
 struct finding {
     char *error;
     char *fault;
+    char *flaws; /* of the work directory; they pause no offers, since many tasks do not mind */
     bool is_full;
     struct disk_space disk;
     bool has_new_spool;
@@ -66,9 +70,22 @@ static int write_probe(const char *work_dir)
     return fd < 0 || write_all(fd, page, sizeof(page)) < 0 || fdatasync(fd) < 0 ? errno : 0;
 }
 
+static char *describe_flaws(const char *work_dir)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    struct buf all = { 0 };
+    struct work_dir_flaws flaws = work_dir_find_flaws(work_dir, NULL, &arena);
+    for (size_t i = 0; i < flaws.count; i++) {
+        buf_separate(&all, ". And ");
+        buf_puts(&all, flaws.items[i].text);
+    }
+    return all.data;
+}
+
 static void check_disk(struct host_checks *checks, struct finding *finding)
 {
     const struct host_check_settings *settings = checks->settings;
+    finding->flaws = describe_flaws(settings->work_dir);
     int problem = write_probe(settings->work_dir);
     /* Tasks can fill a disk, and use up descriptors or memory, so none of those is a fault of the
      * host. */
@@ -163,8 +180,9 @@ static void run_program(struct host_checks *checks, struct finding *finding)
     int problem = spawn(program, ends[1], &pid);
     close(ends[1]);
     if (problem) {
-        finding->fault =
-            xasprintf("cannot run its health check %s: %s", program, strerror(problem));
+        executable_explain(program, &output);
+        finding->fault = xasprintf("cannot run its health check %s: %s", program,
+                                   text_or(output.data, strerror(problem)));
     } else if (!await(checks, pid, reading, &output, &status)) {
         finding->fault = xasprintf("fails its health check: %s took more than %s", program,
                                    format_duration(checks->settings->timeout_ms).text);
@@ -184,6 +202,7 @@ static void clear(struct finding *finding)
 {
     replace_string(&finding->error, NULL);
     replace_string(&finding->fault, NULL);
+    replace_string(&finding->flaws, NULL);
 }
 
 /* The holder comes first, since the master cuts a long text short. */
@@ -224,6 +243,10 @@ static void on_checked(struct work_item *work)
     struct check *check = CONTAINER_OF(work, struct check, work);
     struct host_checks *checks = check->checks;
     assert(check->is_running);
+    if (check->fresh.flaws && !text_equal(check->fresh.flaws, check->last.flaws))
+        log_warn("work directory is unfit for tasks reason=%s", check->fresh.flaws);
+    else if (check->last.flaws && !check->fresh.flaws)
+        log_info("work directory is fit for tasks again");
     clear(&check->last);
     check->last = check->fresh;
     check->fresh = (struct finding){ 0 };

@@ -96,7 +96,8 @@ static void handle_packet(struct launcher *launcher, const struct packet *packet
     case VERB_BUSY:
         launcher->handlers->on_busy(
             launcher->context, packet->run_id,
-            MSG(Activity, .message = message, SET(stalled, packet_flag(packet, KEY_STALLED))));
+            MSG(Activity, .message = message, SET(stalled, packet_flag(packet, KEY_STALLED)),
+                MAYBE(cannot_die, packet_flag(packet, KEY_CANNOT_DIE), true)));
         break;
     case VERB_ENDED:
         handle_ended(launcher, packet, message);

@@ -3,9 +3,11 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "agent/launch/host_spec.h"
 #include "agent/launch/image_spec.h"
 #include "agent/runtime/packet.h"
 #include "agent/runtime/process_tree.h"
+#include "agent/runtime/program.h"
 #include "agent/runtime/work_dir.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
@@ -24,7 +26,7 @@ static void add_command(struct buf *packet, const CommandInfo *command)
     if (!command || !command->value)
         return;
     if (command->shell) {
-        packet_add_text(packet, KEY_PROGRAM, "/bin/sh");
+        packet_add_text(packet, KEY_PROGRAM, SHELL_PROGRAM);
         packet_add_item(packet, KEY_ARG, "sh");
         packet_add_item(packet, KEY_ARG, "-c");
         packet_add_item(packet, KEY_ARG, "%s", command->value);
@@ -253,6 +255,8 @@ void spec_describe(struct buf *packet, const RunLaunch *launch, const struct lim
                         settings->master);
     if (launch_container(launch))
         image_spec_describe(packet, launch, limits, credential, settings);
+    else
+        host_spec_describe(packet, launch);
     if (!image_spec_completes_command(launch))
         add_command(packet, task->command);
     if (task->command && task->command->n_uris)
@@ -309,6 +313,8 @@ void spec_describe_probe(struct buf *packet, const RunLaunch *launch, const stru
                                               : task->check->timeout_seconds));
     add_surroundings(packet, launch, limits, settings);
     if (probe.command) {
+        if (!launch_container(launch))
+            host_spec_describe(packet, launch);
         add_command(packet, probe.command);
         add_own_variables(packet, probe.command->environment);
         return;

@@ -1,5 +1,5 @@
-/* Answers the master's requests for `masterctl doctor`: this host's time, and whether it knows a
- * user. The look-up runs off the loop. */
+/* Answers the master's requests for `masterctl doctor`: this host's time, whether it knows a
+ * user, and the flaws of its work directory. The look-ups run off the loop. */
 #pragma once
 
 #include "common/codec/pb.h"
@@ -7,7 +7,8 @@
 struct event_base;
 struct doctor_server;
 
-struct doctor_server *doctor_server_create(struct event_base *base,
+/* Borrows `work_dir`. */
+struct doctor_server *doctor_server_create(struct event_base *base, const char *work_dir,
                                            void (*send)(void *context, const Frame *frame),
                                            void *context);
 void doctor_server_destroy(struct doctor_server *server); /* accepts NULL */

@@ -117,6 +117,11 @@ int cgroup_add_process(const struct cgroup *cgroup, pid_t pid, struct error *err
     return 0;
 }
 
+bool cgroup_has_processes(const struct cgroup *cgroup)
+{
+    return kernel_file_number(cgroup_path(cgroup, MEMORY), "cgroup.procs", NULL) > 0;
+}
+
 void cgroup_kill(const struct cgroup *cgroup)
 {
     if (kernel_file_write(cgroup->paths[UNIFIED], "cgroup.kill", "1") == 0)
@@ -166,6 +171,7 @@ static const struct {
 } metrics[] = {
     [MEMORY_LIMIT] = { MEMORY, { "memory.limit_in_bytes" }, { "memory.max" } },
     [LIMIT_OOMS] = { MEMORY, { "memory.events", "oom" }, { "memory.events", "oom" } },
+    [SHARED_MEMORY] = { MEMORY, { "memory.stat", "total_shmem" }, { "memory.stat", "shmem" } },
     [LIMITED_PEAK] = { MEMORY, { "memory.max_usage_in_bytes" }, { "memory.peak" } },
     [MEMORY_PEAK] = { MEMORY, { "memory.max_usage_in_bytes" }, { "memory.peak" } },
     [OOM_KILLS] = { MEMORY, { "memory.oom_control", "oom_kill" }, { "memory.events", "oom_kill" } },

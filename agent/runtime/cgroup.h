@@ -41,15 +41,17 @@ int cgroup_open_procs(const struct cgroup *cgroup, struct cgroup_procs *procs, s
 int cgroup_enter(struct cgroup_procs *procs, struct error *err);
 int cgroup_add_process(const struct cgroup *cgroup, pid_t pid, struct error *err);
 
+bool cgroup_has_processes(const struct cgroup *cgroup);
 /* Sends SIGKILL to everything in the cgroup, in a way that no fork can outrun. */
 void cgroup_kill(const struct cgroup *cgroup);
 /* Kills what is left, and returns once the cgroup is empty and gone. */
 void cgroup_remove(const struct cgroup *cgroup);
 
 enum cgroup_metric {
-    /* These three are read from the parent if the cgroup shares its limits. */
+    /* These four are read from the parent if the cgroup shares its limits. */
     MEMORY_LIMIT,
-    LIMIT_OOMS, /* how often that limit called the OOM killer; version 2 only */
+    LIMIT_OOMS,    /* how often that limit called the OOM killer; version 2 only */
+    SHARED_MEMORY, /* files in tmpfs, and shared memory of any kind */
     LIMITED_PEAK,
 
     MEMORY_PEAK,

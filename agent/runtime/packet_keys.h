@@ -71,6 +71,11 @@ static const struct list_key KEY_ENV = { "env" };
 static const struct text_key KEY_IMAGE_ENV = { "image_env" };
 static const struct number_key KEY_OPEN_FILES = { "open_files" };
 static const struct number_key KEY_OOM_SCORE = { "oom_score" };
+static const struct list_key KEY_RLIMIT = { "rlimit" }; /* RESOURCE SOFT HARD, as numbers */
+/* Without an image: a bit for each capability that stays in the bounding set. Absent for all. */
+static const struct number_key KEY_BOUNDING_SET = { "bounding_set" };
+/* It asks for effective capabilities, which only root has. */
+static const struct flag_key KEY_NEEDS_CAPABILITIES = { "needs_capabilities" };
 
 /* ---- "start": the sandbox, the output and the input */
 
@@ -144,7 +149,7 @@ static const struct list_key KEY_OPTION = { "option" }; /* for `podman create` *
 static const struct text_key KEY_ENTRYPOINT = { "entrypoint" };
 /* Of a command that the image completes. */
 static const struct list_key KEY_WORD = { "word" };
-/* Each is followed by its `mount_at` and `mount_how`. */
+/* Each is followed by its `mount_at` and `mount_how`. A run without an image has these too. */
 static const struct list_key KEY_MOUNT = { "mount" };
 static const struct list_key KEY_MOUNT_AT = { "mount_at" };
 static const struct list_key KEY_MOUNT_HOW = { "mount_how" }; /* any of the MOUNT_ letters */
@@ -173,6 +178,7 @@ static const struct text_key KEY_MESSAGE = { "message" };
 /* ---- "busy" */
 
 static const struct flag_key KEY_STALLED = { "stalled" };
+static const struct flag_key KEY_CANNOT_DIE = { "cannot_die" };
 
 /* ---- "started", and "ended" for a run that had started */
 

@@ -11,9 +11,10 @@
 struct process {
     pid_t pid;
     char name[32];
-    int64_t memory;    /* resident bytes */
-    int64_t cpu_ms;    /* with that of the children that it has reaped */
-    int64_t system_ms; /* the part of that in the kernel */
+    int64_t memory;        /* resident bytes */
+    int64_t shared_memory; /* the part of that which is shared; 0 if it is not known */
+    int64_t cpu_ms;        /* with that of the children that it has reaped */
+    int64_t system_ms;     /* the part of that in the kernel */
     bool is_dying;
 };
 

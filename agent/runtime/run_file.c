@@ -203,7 +203,8 @@ bool run_file_read_note(const char *run_id, struct run_note *note)
 {
     AUTO_FREE char *path = note_path_of(run_id);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0 || read(fd, note, sizeof(*note)) != (ssize_t)sizeof(*note))
+    note->cannot_die = false;
+    if (fd < 0 || read(fd, note, sizeof(*note)) < (ssize_t)offsetof(struct run_note, cannot_die))
         return false;
     note->message[sizeof(note->message) - 1] = '\0';
     return true;

@@ -54,12 +54,14 @@ void run_file_record_usage(int fd, int64_t peak_memory, int64_t cpu_ms);
 /* Keeps trying until the disk takes the lines. */
 void run_file_record_ended(int fd, const struct run_end *end);
 
-/* runs/.ID: what a run that has not started yet is busy with. Each note replaces the last. */
+/* runs/.ID: what a run that has not started yet is busy with, or what a killed one is stuck on.
+ * Each note replaces the last. */
 #define NOTE_PREFIX '.'
 
 struct run_note {
     bool stalled;
     char message[1023];
+    bool cannot_die; /* the note of a released shim ends before this */
 };
 
 void run_file_write_note(const char *run_id, const struct run_note *note);

@@ -4,16 +4,20 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <inttypes.h>
+#include <linux/capability.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "agent/helpers/shim/fetcher.h"
+#include "agent/helpers/shim/host_volumes.h"
 #include "agent/helpers/shim/volumes.h"
 #include "agent/runtime/account.h"
+#include "agent/runtime/executable.h"
 #include "agent/runtime/kernel_file.h"
 #include "agent/runtime/program.h"
 #include "agent/runtime/report.h"
@@ -184,6 +188,34 @@ static int die_with(pid_t parent, struct error *err)
     return 0;
 }
 
+/* An exec grants only what is in the bounding set or the inheritable one, even to root. An agent
+ * that is not root cannot change the first, so it forbids any gain. */
+static int drop_capabilities(const struct packet *start, const struct user_account *user,
+                             struct error *err)
+{
+    if (packet_flag(start, KEY_NEEDS_CAPABILITIES) && user->uid != 0) {
+        error_set(err,
+                  "it asks for effective capabilities, which '%s' does not have; a task can only "
+                  "drop them, with an empty list or with bounding_capabilities",
+                  user->name);
+        return report_task_fault(err);
+    }
+    if (!packet_has_number(start, KEY_BOUNDING_SET))
+        return 0;
+    uint64_t kept = (uint64_t)packet_number(start, KEY_BOUNDING_SET);
+    struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+    bool failed = syscall(SYS_capget, &header, sets) < 0;
+    for (size_t i = 0; i < COUNT_OF(sets); i++)
+        sets[i].inheritable = 0;
+    failed = failed || syscall(SYS_capset, &header, sets) < 0;
+    if (geteuid() != 0)
+        failed = failed || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0;
+    for (unsigned long bit = 0; geteuid() == 0 && prctl(PR_CAPBSET_READ, bit) >= 0; bit++)
+        failed = failed || (!(kept >> bit & 1) && prctl(PR_CAPBSET_DROP, bit) < 0);
+    return failed ? error_sys(err, errno, "drop its capabilities") : 0;
+}
+
 static int assume_user(const struct packet *start, const struct child_setup *setup,
                        const struct user_account *user, struct error *err)
 {
@@ -194,7 +226,8 @@ static int assume_user(const struct packet *start, const struct child_setup *set
     if (redirect(start, setup, user, err) < 0 ||
         (setup->container && container_enter_namespaces(setup->container, err) < 0) ||
         program_set_environment(start, user->name, user->home, err) < 0 ||
-        become_user(user, err) < 0)
+        (!setup->only_fills_sandbox && host_volumes_mount(start, user, err) < 0) ||
+        drop_capabilities(start, user, err) < 0 || become_user(user, err) < 0)
         return -1;
 
     /* The agent raised its own limit of open files, and some programs cannot bear a high one. */
@@ -221,13 +254,14 @@ static _Noreturn void fail(const struct child_setup *setup, const struct report 
     _exit(EXIT_FAILURE);
 }
 
-/* This process stays root for podman, so another does the user's part. Returns only on failure. */
-static int hand_to_container(const struct packet *start, const struct child_setup *setup,
-                             const struct user_account *user, const struct fetcher *fetcher,
-                             struct error *err)
+/* This process stays root, for podman or to mount volumes, so another does the user's part. */
+static int fill_sandbox_apart(const struct packet *start, const struct child_setup *setup,
+                              const struct user_account *user, const struct fetcher *fetcher,
+                              struct error *err)
 {
     struct child_setup own = *setup;
     own.parent = getpid();
+    own.only_fills_sandbox = true;
     if (die_with(setup->parent, err) < 0)
         return -1;
     int status = 0;
@@ -240,11 +274,31 @@ static int hand_to_container(const struct packet *start, const struct child_setu
     }
     if (pid < 0 || waitpid(pid, &status, 0) < 0)
         return error_sys(err, errno, "create a process");
-    if (status != 0)
-        return error_set(err, "it was killed while its sandbox was being filled");
-    if (redirect(start, setup, user, err) < 0)
+    return status != 0 ? error_set(err, "it was killed while its sandbox was being filled") : 0;
+}
+
+/* Returns only on failure. */
+static int hand_to_container(const struct packet *start, const struct child_setup *setup,
+                             const struct user_account *user, const struct fetcher *fetcher,
+                             struct error *err)
+{
+    if (fill_sandbox_apart(start, setup, user, fetcher, err) < 0 ||
+        redirect(start, setup, user, err) < 0)
         return -1;
     return container_exec_helper(start, setup->report_fd, err);
+}
+
+/* Host volumes are mounted after the fetch, as in Mesos, so that no archive is unpacked into one.
+ */
+static int settle_on_host(const struct packet *start, const struct child_setup *setup,
+                          const struct user_account *user, const struct fetcher *fetcher,
+                          struct error *err)
+{
+    if (!packet_first(start, KEY_MOUNT))
+        return fill_sandbox(start, setup, user, fetcher, err);
+    if (fill_sandbox_apart(start, setup, user, fetcher, err) < 0)
+        return -1;
+    return assume_user(start, setup, user, err);
 }
 
 /* The fetcher has a cgroup of its own, since a hadoop client would not fit into a small task's.
@@ -271,7 +325,7 @@ static int prepare(const struct packet *start, const struct child_setup *setup, 
         return -1;
     if (has_image)
         return hand_to_container(start, setup, user, &fetcher, err);
-    return fill_sandbox(start, setup, user, &fetcher, err) < 0 ? -1 : cgroup_enter(&procs, err);
+    return settle_on_host(start, setup, user, &fetcher, err) < 0 ? -1 : cgroup_enter(&procs, err);
 }
 
 void child_become_task(const struct packet *start, const struct child_setup *setup)
@@ -308,4 +362,25 @@ void child_become_probe(const struct packet *probe, const struct child_setup *se
     int code = prepare_probe(probe, setup, &err) == 0 ? program_execute(probe, helper, &err) : 0;
     write_all(setup->outputs[1], err.text, strlen(err.text));
     _exit(code ? code : CANNOT_EXECUTE);
+}
+
+void child_explain_failure(const struct packet *start, const struct child_setup *setup,
+                           bool exec_has_failed)
+{
+    AUTO_FREE char *inside =
+        xasprintf("%s/%s/.", packet_text(start, KEY_WORK_DIR), SANDBOXES_DIRECTORY);
+    AUTO_BUF struct buf closed = { 0 };
+    AUTO_BUF struct buf remark = { 0 };
+    struct error err;
+    if (prepare_probe(start, setup, &err) < 0)
+        _exit(EXIT_FAILURE);
+    if (exec_has_failed)
+        program_explain_exit(start, &remark);
+    if (executable_explain_closed_directory(inside, &closed)) {
+        buf_separate(&remark, "; ");
+        buf_printf(&remark, "it cannot use the path of its sandbox, because %s; tell the operator",
+                   closed.data);
+    }
+    write_all(setup->outputs[0], remark.data, remark.length);
+    _exit(EXIT_SUCCESS);
 }

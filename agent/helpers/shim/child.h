@@ -18,6 +18,7 @@ struct child_setup {
     int outputs[2];                          /* pipes */
     const struct container_entry *container; /* for a probe of a task in an image; otherwise NULL */
     int input;                               /* a pipe, if the packet says `has_input` */
+    bool only_fills_sandbox;                 /* it ends after the fetch, and mounts no volumes */
 };
 
 /* A failure goes to `report_fd`. */
@@ -25,3 +26,7 @@ _Noreturn void child_become_task(const struct packet *start, const struct child_
 /* Runs in the sandbox of a task that is running. A failure goes to the output, with status 126 or
  * 127. */
 _Noreturn void child_become_probe(const struct packet *probe, const struct child_setup *setup);
+/* Looks, as a probe would, for what has made a task fail, and writes any remark to the output.
+ * `exec_has_failed` says that the task's exit code is a shell's for that. */
+_Noreturn void child_explain_failure(const struct packet *start, const struct child_setup *setup,
+                                     bool exec_has_failed);

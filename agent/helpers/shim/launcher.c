@@ -66,15 +66,17 @@ static void send_ended(const char *run_id, const struct run_facts *facts)
     send_to_agent(&packet);
 }
 
-static void send_note(const char *run_id)
+/* The last note of a fetch is still there when the run has started. */
+static void send_note(const char *run_id, bool has_started)
 {
     struct run_note note;
-    if (!run_file_read_note(run_id, &note))
+    if (!run_file_read_note(run_id, &note) || (has_started && !note.cannot_die))
         return;
     AUTO_BUF struct buf packet = { 0 };
     packet_begin(&packet, VERB_BUSY, run_id);
     packet_add_text(&packet, KEY_MESSAGE, "%s", note.message);
     packet_add_flag(&packet, KEY_STALLED, note.stalled);
+    packet_add_flag(&packet, KEY_CANNOT_DIE, note.cannot_die);
     send_to_agent(&packet);
 }
 
@@ -88,9 +90,9 @@ static bool send_facts(const char *run_id, const struct run_facts *facts, bool m
         packet_begin(&packet, VERB_STARTED, run_id);
         add_start(&packet, facts);
         send_to_agent(&packet);
-    } else if (facts->shim && may_have_note) {
-        send_note(run_id);
     }
+    if (!facts->ended && facts->shim && may_have_note)
+        send_note(run_id, facts->started);
     return facts->ended || facts->shim;
 }
 

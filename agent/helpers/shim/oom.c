@@ -3,11 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "agent/runtime/kernel_file.h"
+#include "agent/runtime/work_dir.h"
 #include "common/base/system.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
@@ -16,6 +19,7 @@
  * it. */
 enum { CHECK_INTERVAL_MS = 5, CHECKS_AFTER_ALARM = 200, LOG_TRIES = 3, LOG_RECORD_SIZE = 2048 };
 enum { SHOWN_PROCESSES = 5, ADVICE_STEP = 64 * MIB, NEAR_LIMIT_PERCENT = 90 };
+enum { NOTABLE_SHARED_PERCENT = 25 };
 
 void oom_watch_start(struct oom_watch *watch, const struct cgroup *cgroup)
 {
@@ -50,11 +54,16 @@ bool oom_watch_check(struct oom_watch *watch)
         close_if_open(&watch->alarm.fd);
     if (watch->has_killed || (!is_alarm && clock_monotonic_ms() < watch->next_check_ms))
         return false;
+    int64_t shared_before = watch->shared_memory;
+    if (is_alarm)
+        watch->shared_memory = cgroup_metric(watch->cgroup, SHARED_MEMORY);
     if (is_alarm && !watch->cgroup->paths[UNIFIED]) {
         list_candidates(watch);
         watch->checks_left = CHECKS_AFTER_ALARM;
     }
     watch->has_killed = cgroup_metric(watch->cgroup, OOM_KILLS) > 0;
+    if (watch->has_killed)
+        watch->shared_memory = MAX(watch->shared_memory, shared_before);
     if (watch->has_killed && watch->cgroup->paths[UNIFIED])
         list_candidates(watch);
     watch->next_check_ms = NEVER;
@@ -90,8 +99,9 @@ static struct process parse_victim(const char *record, pid_t pid)
     const char *name = text_or(strchr(record, '('), "(") + 1;
     const char *sizes = text_or(strstr(name, ") total-vm:"), name);
     snprintf(victim.name, sizeof(victim.name), "%.*s", (int)(sizes - name), name);
-    victim.memory = KIB * (number_after(sizes, "anon-rss:") + number_after(sizes, "file-rss:") +
-                           number_after(sizes, "shmem-rss:"));
+    victim.shared_memory = KIB * number_after(sizes, "shmem-rss:");
+    victim.memory = KIB * (number_after(sizes, "anon-rss:") + number_after(sizes, "file-rss:")) +
+                    victim.shared_memory;
     return victim;
 }
 
@@ -191,6 +201,22 @@ static void add_processes(struct buf *lines, const struct process *victim,
     buf_puts(lines, shown ? ".\n" : "gone too.\n");
 }
 
+static bool is_tmpfs(const char *path)
+{
+    struct statfs disk;
+    return statfs(path, &disk) == 0 && disk.f_type == TMPFS_MAGIC;
+}
+
+/* The kernel kills the largest process, however small that is beside what is in tmpfs. */
+static void add_shared_memory(struct buf *lines, const struct oom_watch *watch, int64_t shared)
+{
+    bool is_on_host = watch->ancestor == getpid();
+    buf_printf(lines, "%s of that was files in tmpfs, such as /dev/shm%s%s, or shared memory. ",
+               format_size(shared).text, is_on_host && is_tmpfs("/tmp") ? " and /tmp" : "",
+               is_tmpfs(SANDBOXES_DIRECTORY) ? " and this host's sandboxes" : "");
+    buf_puts(lines, "Such files count as the task's memory until they are deleted.\n");
+}
+
 enum run_failure oom_explain(struct oom_watch *watch, const char *run_id, pid_t victim,
                              struct buf *lines)
 {
@@ -215,6 +241,11 @@ enum run_failure oom_explain(struct oom_watch *watch, const char *run_id, pid_t 
         buf_printf(lines,
                    "The host ran out of memory. This kept within its limit, with a peak of %s.\n",
                    format_size(peak).text);
+    int64_t shared = MAX(watch->shared_memory, killed.shared_memory);
+    shared = MAX(shared, cgroup_metric(watch->cgroup, SHARED_MEMORY));
+    bool is_much_shared = shared > peak / 100 * NOTABLE_SHARED_PERCENT;
+    if (is_much_shared)
+        add_shared_memory(lines, watch, shared);
     add_processes(lines, &killed, &watch->candidates);
     if (!is_own) {
         buf_puts(lines, "The agent offers more memory than is free for tasks; tell its operator.");
@@ -223,7 +254,7 @@ enum run_failure oom_explain(struct oom_watch *watch, const char *run_id, pid_t 
     int64_t advice = (limit + limit / 2 + ADVICE_STEP - 1) / ADVICE_STEP * (ADVICE_STEP / MIB);
     buf_printf(lines,
                "It wanted more than that. Ask for mem:%" PRId64
-               " or more (masterctl run --mem=%" PRId64 "M), or make it use less.",
-               advice, advice);
+               " or more (masterctl run --mem=%" PRId64 "M), or %s.",
+               advice, advice, is_much_shared ? "keep such data on a disk" : "make it use less");
     return RUN_FAILURE_MEMORY;
 }

@@ -16,6 +16,7 @@ struct oom_watch {
     int checks_left;
     pid_t ancestor; /* the common ancestor of the run's processes */
     bool has_killed;
+    int64_t shared_memory;          /* as it was at the alarm; the kill may free it */
     struct process_list candidates; /* the run's processes, as they were at the alarm */
 };
 

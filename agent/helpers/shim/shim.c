@@ -16,7 +16,9 @@
 #include "agent/helpers/shim/fetcher.h"
 #include "agent/helpers/shim/input.h"
 #include "agent/helpers/shim/oom.h"
+#include "agent/helpers/shim/post_mortem.h"
 #include "agent/helpers/shim/startup.h"
+#include "agent/helpers/shim/stuck.h"
 #include "agent/runtime/process_tree.h"
 #include "agent/runtime/program.h"
 #include "agent/runtime/work_dir.h"
@@ -45,6 +47,7 @@ struct shim {
     struct input input;
     struct capture outputs[2];
     struct oom_watch memory;
+    struct stuck_watch stuck;
     int64_t process_limit;
 
     bool has_image;
@@ -320,6 +323,7 @@ static void supervise(struct shim *shim)
             if (!shim->sweep_ms && cgroup_metric(&shim->cgroup, REFUSED_FORKS) <= 0)
                 shim->process_limit = 0;
             signal_task(shim, SIGKILL);
+            stuck_watch_step(&shim->stuck);
             shim->sweep_ms = MIN(MAX(2 * shim->sweep_ms, FIRST_SWEEP_MS), MAX_SWEEP_MS);
             shim->kill_at_ms = clock_monotonic_ms() + shim->sweep_ms;
         }
@@ -418,6 +422,8 @@ static void add_remarks(const struct shim *shim, struct buf *message)
                    "it reached its limit of %" PRId64 " processes and threads (the "
                    "agent's --max_task_processes)",
                    shim->process_limit);
+    if (!shim->has_image && !shim->startup.has_failed)
+        post_mortem_explain(shim->start, &shim->end, message);
     remark_on_loss(&shim->outputs[0], message);
     remark_on_loss(&shim->outputs[1], message);
     if (shim->killed_leftovers) {
@@ -473,11 +479,29 @@ static void leave_sandbox(const char *run_id)
     utimensat(AT_FDCWD, path, NULL, AT_SYMLINK_NOFOLLOW);
 }
 
-static void kill_all_orphans(const char *run_id, pid_t session)
+static void pause_after_sweep(struct stuck_watch *stuck, int *pause_ms)
 {
-    for (int pause_ms = FIRST_SWEEP_MS; process_kill_orphans(run_id, session);
-         pause_ms = MIN(2 * pause_ms, MAX_SWEEP_MS))
-        poll(NULL, 0, pause_ms);
+    stuck_watch_step(stuck);
+    poll(NULL, 0, *pause_ms);
+    *pause_ms = MIN(2 * *pause_ms, MAX_SWEEP_MS);
+}
+
+static void kill_all_orphans(struct stuck_watch *stuck, pid_t session)
+{
+    stuck->next_look_ms = 0;
+    for (int pause_ms = FIRST_SWEEP_MS; process_kill_orphans(stuck->run_id, session);)
+        pause_after_sweep(stuck, &pause_ms);
+}
+
+/* What is left in the cgroup may be stuck too, such as a health check. */
+static void remove_cgroup(struct stuck_watch *stuck)
+{
+    stuck->next_look_ms = 0;
+    for (int pause_ms = 1; cgroup_has_processes(stuck->cgroup);) {
+        cgroup_kill(stuck->cgroup);
+        pause_after_sweep(stuck, &pause_ms);
+    }
+    cgroup_remove(stuck->cgroup);
 }
 
 /* Exits unless this process is now the run's only shim, and the run has not ended. */
@@ -518,6 +542,7 @@ void shim_run(const struct packet *start, int run_fd)
                          .startup = { .run_id = start->run_id,
                                       .stall_timeout_ms =
                                           packet_number(start, KEY_STALL_TIMEOUT_MS) },
+                         .stuck = { .run_id = start->run_id, .cgroup = &shim.cgroup },
                          .process_limit = packet_number(start, KEY_PROCESSES),
                          .has_image = packet_text_or_null(start, KEY_IMAGE) != NULL,
                          .time_is_up_ms = NEVER,
@@ -542,11 +567,11 @@ void shim_run(const struct packet *start, int run_fd)
     shim.end.had_input = packet_flag(start, KEY_HAS_INPUT);
     shim.end.input_bytes = shim.end.had_input ? input_consumed(&shim.input) : 0;
     if (shim.has_image) {
-        kill_all_orphans(start->run_id, 0);
+        kill_all_orphans(&shim.stuck, 0);
         container_clean_up(start->run_id);
     }
     cgroup_remove(&shim.fetcher_cgroup);
-    cgroup_remove(&shim.cgroup);
+    remove_cgroup(&shim.stuck);
     leave_sandbox(start->run_id);
     utimensat(AT_FDCWD, packet_text(start, KEY_GROUP_SANDBOX), NULL, AT_SYMLINK_NOFOLLOW);
     run_file_record_ended(run_fd, &shim.end);
@@ -557,12 +582,15 @@ void shim_clean_up(const char *run_id, int run_fd, bool just_now)
 {
     struct run_facts facts;
     claim(run_fd, &facts);
+    struct stuck_watch stuck = { .run_id = run_id,
+                                 .cgroup = &facts.cgroup,
+                                 .orphan = just_now ? facts.task : 0 };
     if (facts.task)
-        kill_all_orphans(run_id, just_now ? facts.task : 0);
+        kill_all_orphans(&stuck, stuck.orphan);
     container_clean_up(run_id);
     struct cgroup fetcher_cgroup = cgroup_of_fetcher(&facts.cgroup, &(struct arena){ 0 });
     cgroup_remove(&fetcher_cgroup);
-    cgroup_remove(&facts.cgroup);
+    remove_cgroup(&stuck);
     leave_sandbox(run_id);
     const char *message = facts.task
                               ? "something killed the mezzo-shim process that looked after it"

@@ -200,6 +200,42 @@ static void tell_return(struct master *master, struct task *task)
                               "The agent is reachable again");
 }
 
+const char *status_updates_stuck_cause(const struct task *task)
+{
+    return task->stuck_link.list && task->agent && !task->row.vacated ? task->activity : NULL;
+}
+
+static void notify_stuck(struct master *master, struct peer *peer, const struct task *task)
+{
+    peer_notify(master, peer, "%s on %s %s", task->row.task_id, task->row.hostname, task->activity);
+}
+
+/* Mesos's HTTP API has no notices, so there the state that the framework knows is repeated with the
+ * cause as its message. */
+static void tell_stuck(struct master *master, const struct task *task)
+{
+    struct peer *peer = task->framework ? task->framework->peer : NULL;
+    if (!peer || !status_updates_stuck_cause(task))
+        return;
+    notify_stuck(master, peer, task);
+    if (!peer->over_http || task_is_executor(task) || task_state_is_terminal(task->row.state))
+        return;
+    AUTO_ARENA struct arena arena = { 0 };
+    const char *message = arena_printf(&arena, "The task %s", task->activity);
+    status_updates_send_own(master, task->framework,
+                            status_about(task, task->told, message, &arena), NULL);
+}
+
+/* Those who follow the task's output wait for its end too. */
+static void tell_all_stuck(struct master *master, const struct task *task)
+{
+    tell_stuck(master, task);
+    LIST_EACH (reader, &task->readers, struct peer, reader_link) {
+        if (!task->framework || reader != task->framework->peer)
+            notify_stuck(master, reader, task);
+    }
+}
+
 void status_updates_replay(struct master *master, struct framework *framework)
 {
     LIST_EACH (task, &framework->tasks, struct task, framework_link) {
@@ -208,6 +244,7 @@ void status_updates_replay(struct master *master, struct framework *framework)
         if (task->pending)
             forward(master, task, pb_open(task->pending->update, &arena));
         status_updates_tell_end(master, task);
+        tell_stuck(master, task);
     }
 }
 
@@ -231,8 +268,17 @@ static int check_update(const struct agent *agent, const struct task *task, cons
 
 static void note_activity(struct master *master, struct task *task, const Activity *activity)
 {
-    free(task->activity);
-    task->activity = activity ? text_shorten(activity->message, MAX_ACTIVITY_LENGTH) : NULL;
+    AUTO_FREE char *earlier = task->activity;
+    bool cannot_die = activity && activity->cannot_die;
+    AUTO_FREE char *text =
+        activity ? xasprintf("%s%s", cannot_die ? "cannot die: " : "", activity->message) : NULL;
+    task->activity = text_shorten(text, MAX_ACTIVITY_LENGTH);
+    if (!cannot_die)
+        list_remove(&task->stuck_link);
+    else if (!task->stuck_link.list)
+        list_append(&master->stuck_tasks, &task->stuck_link);
+    if (cannot_die && !text_equal(earlier, task->activity))
+        tell_all_stuck(master, task);
     if (activity && activity->stalled && task->framework)
         peer_notify(master, task->framework->peer, "%s on %s is held up %s", task->row.task_id,
                     task->row.hostname, task->activity);
@@ -296,6 +342,7 @@ void status_updates_set_told(struct task *task, TaskState state)
 void status_updates_forget_task(struct task *task)
 {
     status_updates_forget_pending(task);
+    list_remove(&task->stuck_link);
     free(task->activity);
     free(task->end_uuid);
 }

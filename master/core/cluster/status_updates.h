@@ -33,6 +33,9 @@ void status_updates_note_return(struct master *master, struct task *task);
 
 /* ---- What is kept of each task */
 
+/* Returns "cannot die: " and the cause for a killed task or executor that does not end; otherwise
+ * NULL. The cause names the task's processes and files, so it is for its user and operators. */
+const char *status_updates_stuck_cause(const struct task *task);
 /* Acknowledges the pending update, if there is one, on the framework's behalf. */
 void status_updates_release_pending(struct master *master, struct task *task);
 /* Drops the pending update without acknowledging it. The agent still has it, and will send it

@@ -5,16 +5,19 @@
 #include "master/core/alloc/demand.h"
 #include "master/core/alloc/reservers.h"
 #include "master/core/alloc/tiers.h"
+#include "master/core/base/access.h"
 #include "master/core/base/model.h"
 #include "master/core/base/peers.h"
 #include "master/core/blacklist/blacklist.h"
 #include "master/core/cluster/clones.h"
 #include "master/core/cluster/liveness.h"
+#include "master/core/cluster/status_updates.h"
 #include "master/core/cluster/usage_history.h"
 #include "master/core/credentials/credentials.h"
 
 enum {
     MAX_WARNINGS = 20, /* beyond this, no warning about a single agent is added */
+    MAX_STUCK_TASKS = 5,
     CERTIFICATE_WARNING_MS = 14 * DAY_MS
 };
 
@@ -151,6 +154,27 @@ static void add_warnings(ClusterStatus *status, struct master *master,
                 format_time(expires_ms).text);
 }
 
+static void add_stuck_tasks(ClusterStatus *status, const struct request *request,
+                            struct arena *arena)
+{
+    const struct identity *caller = &request->peer->identity;
+    size_t count = 0;
+    LIST_EACH (task, &request->master->stuck_tasks, struct task, stuck_link) {
+        const char *cause = status_updates_stuck_cause(task);
+        if (!cause || ++count > MAX_STUCK_TASKS)
+            continue;
+        const char *noun = task_is_executor(task) ? "executor" : "task";
+        if (task_belongs_to(task, caller) && access_covers(caller, task->framework))
+            WARNING("The killed %s %s of %s on %s %s", noun, task->row.task_id, task->row.user,
+                    task->row.hostname, cause);
+        else
+            WARNING("A killed %s on %s cannot die; its user and operators are told why", noun,
+                    task->row.hostname);
+    }
+    if (count > MAX_STUCK_TASKS)
+        WARNING("%zu more cannot die; `masterctl tasks` shows them", count - MAX_STUCK_TASKS);
+}
+
 #define COUNT(field, name, number)  \
     if (number)                     \
     PB_APPEND(arena, status, field, \
@@ -186,6 +210,7 @@ void on_read_status(const struct request *request)
             .term = master->term, .caller = request->peer->identity.name);
     add_counts(status, master, &summary, &arena);
     add_warnings(status, master, &summary, &arena);
+    add_stuck_tasks(status, request, &arena);
     usage_history_describe(status, master, request->frame->read_status->history_seconds, &arena);
     request_answer(request, FRAME(STATUS, .status = status));
 }

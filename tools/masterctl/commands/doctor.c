@@ -20,7 +20,7 @@ enum {
     CERTIFICATE_WARNING_MS = 14 * DAY_MS
 };
 
-enum check { MASTER, AGENTS, CERTIFICATES, CLOCKS, VERSIONS, HOSTNAMES, USER, CHECKS };
+enum check { MASTER, AGENTS, CERTIFICATES, CLOCKS, VERSIONS, HOSTNAMES, WORK_DIRS, USER, CHECKS };
 
 static const struct {
     const char *name;
@@ -35,6 +35,8 @@ static const struct {
     { "versions", "all are the same", "upgrade the master first, then the rest" },
     { "hostnames", "all resolve from here",
       "frameworks dial the names in offers: mend DNS, or the daemon's --hostname" },
+    { "work_dirs", "no agent finds its own unfit for users' tasks",
+      "mend it on that host; the agent needs a restart only for another --work_dir" },
     { "user", "every agent that answered knows", "tasks of that user fail there; add the account" },
 };
 
@@ -144,6 +146,9 @@ static void take_examination(struct agent_check *agent_check, const Examination 
     if (fabs(ahead) > SKEW_SECONDS + slack + doctor->master_slack)
         note_problem(doctor, CLOCKS, "%s is %s %s", agent_check->agent->hostname,
                      format_seconds(fabs(ahead)).text, ahead > 0 ? "ahead" : "behind");
+    for (size_t i = 0; i < result->n_work_dir_flaws; i++)
+        note_problem(doctor, WORK_DIRS, "on %s, %s", agent_check->agent->hostname,
+                     result->work_dir_flaws[i]);
     if (result->has_knows_user && !result->knows_user)
         note_problem(doctor, USER, "%s has no user %s", agent_check->agent->hostname, doctor->user);
 }
