@@ -3,6 +3,7 @@
 #include "master/core/base/lookups.h"
 #include "master/core/base/peers.h"
 #include "master/core/cluster/reconcile.h"
+#include "master/core/cluster/status_updates.h"
 #include "master/core/cluster/tasks.h"
 
 static void explain_late_kill(const struct request *request, const struct task *task)
@@ -11,6 +12,9 @@ static void explain_late_kill(const struct request *request, const struct task *
         peer_notify(request->master, request->peer,
                     "the agent on %s is not connected; its tasks will be killed when it returns",
                     task->row.hostname);
+    else if (status_updates_stuck_cause(task))
+        peer_notify(request->master, request->peer, "%s on %s %s", task->row.task_id,
+                    task->row.hostname, status_updates_stuck_cause(task));
 }
 
 void on_kill(const struct request *request, const SchedulerCall *call)

@@ -10,6 +10,7 @@
 #include "master/core/base/peers.h"
 #include "master/core/blacklist/blacklist.h"
 #include "master/core/cluster/agent_removal.h"
+#include "master/core/cluster/status_updates.h"
 #include "master/core/cluster/tasks.h"
 
 enum { MAX_REASON_LENGTH = 1000 };
@@ -120,6 +121,9 @@ static void answer_with_drain_progress(const struct request *request, const stru
         LIST_EACH (task, &agent->tasks, struct task, agent_link) {
             if (!task->row.vacated)
                 left++;
+            if (!state->obstacle && status_updates_stuck_cause(task))
+                state->obstacle = arena_printf(&arena, "%s %s", task->row.task_id,
+                                               status_updates_stuck_cause(task));
         }
         state->left += left;
         /* An agent that has not reported to this master may have tasks that the master does not

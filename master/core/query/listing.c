@@ -12,6 +12,7 @@
 #include "master/core/base/peers.h"
 #include "master/core/blacklist/blacklist.h"
 #include "master/core/cluster/maintenance.h"
+#include "master/core/cluster/status_updates.h"
 #include "master/core/credentials/credentials.h"
 #include "master/core/interface/extension.h"
 #include "master/core/query/list_filter.h"
@@ -98,12 +99,25 @@ static void add_framework(const struct list_page *page, const void *item)
     PB_APPEND(page->arena, page->listing, frameworks, view);
 }
 
+static const struct task *host_of(const struct master *master, const struct task *task)
+{
+    return map_get(&master->tasks_by_run, text_or(task_hosting_run_id(&task->row), ""));
+}
+
+/* A task is stuck too if the executor that it runs in is. */
+static const char *stuck_cause_of(const struct master *master, const struct task *task)
+{
+    const struct task *executor = task->row.vacated ? NULL : host_of(master, task);
+    return text_or(executor ? status_updates_stuck_cause(executor) : NULL,
+                   status_updates_stuck_cause(task));
+}
+
 static const char *activity_of(const struct master *master, const struct task *task)
 {
-    const struct task *executor =
-        map_get(&master->tasks_by_run, text_or(task_hosting_run_id(&task->row), ""));
-    if (task->row.state != TASK_STAGING && task->row.state != TASK_STARTING)
-        return NULL;
+    const struct task *executor = host_of(master, task);
+    const char *stuck = stuck_cause_of(master, task);
+    if (stuck || (task->row.state != TASK_STAGING && task->row.state != TASK_STARTING))
+        return stuck;
     return executor ? executor->activity : task->activity;
 }
 
@@ -128,13 +142,15 @@ static TaskView *view_task(const struct list_page *page, const struct task *task
         .kill_cause = own ? row->kill_cause : NULL, COPY(healthy, row),
         MAYBE(peak_memory_bytes, row->has_peak_memory, (uint64_t)row->peak_memory),
         MAYBE(cpu_seconds, row->has_cpu_ms, in_seconds(row->cpu_ms)),
+        MAYBE(cannot_die, stuck_cause_of(master_of(page), task) != NULL, true),
         .activity = own ? activity_of(master_of(page), task) : NULL, .address = row->address,
         .image = own && task->extras ? container_image(task->extras->container) : NULL);
 }
 
 static bool is_wanted(const struct list_page *page, const struct task *task)
 {
-    return !page->current_only || !task_state_is_terminal(task->row.state);
+    return !page->current_only || !task_state_is_terminal(task->row.state) ||
+           status_updates_stuck_cause(task);
 }
 
 static void add_task(const struct list_page *page, const void *item)

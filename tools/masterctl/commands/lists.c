@@ -96,9 +96,9 @@ static void add_task(struct table *table, const void *view)
     table_resources_cell(table, RESOURCES_OF(task, resources));
     span_cell(table, task->launched_time, task->has_ended_time ? task->ended_time : wall_seconds());
     short_cell(table, task->command, COMMAND_WIDTH);
-    table_cell(table, "%s",
-               task->state == TASK_FINISHED ? ""
-                                            : text_or(task->message, text_or(task->activity, "")));
+    const char *message = task->cannot_die ? text_or(task->activity, "cannot die")
+                                           : text_or(task->message, text_or(task->activity, ""));
+    table_cell(table, "%s", task->state == TASK_FINISHED ? "" : message);
 }
 
 static void add_executor(struct table *table, const void *view)

@@ -146,7 +146,9 @@ static void show_task(const TaskView *task)
     if (task->has_reason)
         show("Reason",
              pb_enum_name(&mesos__v1__task_status__reason__descriptor, (int)task->reason));
-    show("Message", text_or(task->message, task->activity));
+    if (task->cannot_die)
+        show("Stuck", text_or(task->activity, "cannot die"));
+    show("Message", text_or(task->message, task->cannot_die ? NULL : task->activity));
     show_timeline(task);
     show_use(task);
 }
