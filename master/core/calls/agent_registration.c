@@ -96,6 +96,7 @@ static void register_agent(const struct request *request, struct agent *agent,
     bool is_new = !agent->info;
     agent_set_info(master, agent, registration->agent, total);
     agent_set_details(agent, registration->ip, software, request->peer->identity.key_digest);
+    agent_set_features(agent, registration);
     reservation_set_inherit(master, agent);
     agent_connect(master, agent, request->peer);
     liveness_start_pings(master, agent);

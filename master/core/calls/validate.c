@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "common/model/container_info.h"
 #include "common/model/uri.h"
 #include "master/core/calls/executors.h"
 #include "master/core/calls/validate_checks.h"
@@ -237,16 +238,37 @@ static int check_fit(const struct proposed_task *proposed, struct error *err)
                      with_executor ? for_executor : "", text_or(available, "nothing"));
 }
 
+/* An agent of 0.1.0 would start the command without what it has asked for. */
+static int check_host_settings(const struct proposed_task *proposed, struct error *err)
+{
+    const ContainerInfo *container = proposed_task_has_custom_executor(proposed)
+                                         ? proposed->executor_info->container
+                                         : proposed->task->container;
+    if (!container || container_image(container) || proposed->agent->applies_host_settings)
+        return 0;
+    const LinuxInfo *info = container->linux_info ? container->linux_info : MSG(LinuxInfo);
+    bool asks = container->rlimit_info || info->capability_info || info->effective_capabilities ||
+                info->bounding_capabilities;
+    for (size_t i = 0; i < container->n_volumes; i++)
+        asks = asks || volume_host_path(container->volumes[i]);
+    return asks ? error_set(err,
+                            "the agent on %s is too old for host volumes, rlimit_info and "
+                            "capabilities without an image; upgrade it",
+                            proposed->agent->info->hostname)
+                : 0;
+}
+
 int validate_task(const struct proposed_task *proposed, struct error *err)
 {
     static int (*const checks[])(const struct proposed_task *, struct error *) = {
-        check_task_id,   check_agent,
-        check_times,     validate_checks,
-        check_resources, check_volumes,
-        check_command,   validate_container_form,
-        check_limits,    check_shape,
-        check_executor,  check_same_executor,
-        check_fit,       validate_container_use,
+        check_task_id,       check_agent,
+        check_times,         validate_checks,
+        check_resources,     check_volumes,
+        check_command,       validate_container_form,
+        check_limits,        check_shape,
+        check_executor,      check_same_executor,
+        check_fit,           validate_container_use,
+        check_host_settings,
     };
     for (size_t i = 0; i < COUNT_OF(checks); i++) {
         if (checks[i](proposed, err) < 0)

@@ -70,6 +70,11 @@ void agent_set_details(struct agent *agent, const char *ip, const char *software
     replace_string(&agent->key_digest, key_digest);
 }
 
+void agent_set_features(struct agent *agent, const Registration *registration)
+{
+    agent->applies_host_settings = registration->applies_host_settings;
+}
+
 void agent_set_info(struct master *master, struct agent *agent, const AgentInfo *info,
                     struct resources total)
 {

@@ -9,6 +9,8 @@
 struct agent *agent_create(struct master *master, const char *id);
 void agent_set_details(struct agent *agent, const char *ip, const char *software,
                        const char *key_digest);
+/* Notes what the agent can do that a released one cannot. */
+void agent_set_features(struct agent *agent, const Registration *registration);
 /* Takes over `total`. The caller has checked `info`, and has read `total` from it. */
 void agent_set_info(struct master *master, struct agent *agent, const AgentInfo *info,
                     struct resources total);
