@@ -81,8 +81,17 @@ static pid_t spawn(const struct packet *start, struct init_event *event)
     return event->has_failed ? 0 : task;
 }
 
+/* A shell says "not found" whatever has made its exec fail. */
+static void explain_exit(const struct packet *start, int status)
+{
+    AUTO_BUF struct buf remark = { 0 };
+    int code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+    if ((code == CANNOT_EXECUTE || code == NOT_FOUND) && program_explain_exit(start, &remark))
+        fprintf(stderr, "mezzo: %s\n", remark.data);
+}
+
 /* What the task leaves behind is for the shim to kill, once it has had its time. */
-static void supervise(pid_t task, int link)
+static void supervise(const struct packet *start, pid_t task, int link)
 {
     sigset_t wanted;
     sigemptyset(&wanted);
@@ -96,6 +105,7 @@ static void supervise(pid_t task, int link)
         if (pid == 0 || pid != task)
             continue;
         task = 0;
+        explain_exit(start, event.status);
         program_children_usage(&event.peak_memory, &event.cpu_ms);
         send_event(link, &event);
     }
@@ -122,6 +132,6 @@ int main(void)
     struct init_event event = { 0 };
     pid_t task = spawn(&start, &event);
     send_event(link, &event);
-    supervise(task, link);
+    supervise(&start, task, link);
     return EXIT_SUCCESS;
 }
