@@ -94,10 +94,10 @@ static void handle_packet(struct launcher *launcher, const struct packet *packet
                                        (uint32_t)packet_number(packet, KEY_PID));
         break;
     case VERB_BUSY:
-        launcher->handlers->on_busy(
-            launcher->context, packet->run_id,
-            MSG(Activity, .message = message, SET(stalled, packet_flag(packet, KEY_STALLED)),
-                MAYBE(cannot_die, packet_flag(packet, KEY_CANNOT_DIE), true)));
+        launcher->handlers->on_busy(launcher->context, packet->run_id,
+                                    MSG(Activity, .message = message,
+                                        SET(stalled, packet_flag(packet, KEY_STALLED)),
+                                        SET(cannot_die, packet_flag(packet, KEY_CANNOT_DIE))));
         break;
     case VERB_ENDED:
         handle_ended(launcher, packet, message);

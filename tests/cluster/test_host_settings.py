@@ -122,6 +122,7 @@ def test_fetched_files_stay_out_of_a_volume(carol, scratch):
     asked = container(volume(data, "v"), volume("v/app", "conf", "RO"))
     assert carol.output(None, asked, command=command) == "fetched\n"
     assert not list(data.iterdir())
+    assert "cannot die" not in carol.cluster.agents[0].process.stderr
 
 
 def test_checks_executors_and_groups_have_the_same_settings(carol, scratch):
