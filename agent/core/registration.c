@@ -45,7 +45,7 @@ void registration_send(struct node *node, const char *ip)
     Registration *registration =
         MSG(Registration, .agent = &info, .ip = ip, .software = MEZZO_SOFTWARE, .health = &health,
             .typed_attributes = node->typed_attributes,
-            MAYBE(stamp, node->id && node->stamp, node->stamp));
+            MAYBE(stamp, node->id && node->stamp, node->stamp), SET(applies_host_settings, true));
     struct map frameworks = { 0 };
     LIST_EACH (run, &node->runs, struct run, link) {
         FrameworkReport *framework = run->launch->framework;

@@ -83,6 +83,11 @@ static void set_typed_attributes(struct agent *agent, const char *text)
     agent->as_typed = differs ? pb_clone(&typed, NULL) : NULL;
 }
 
+void agent_set_features(struct agent *agent, const Registration *registration)
+{
+    agent->applies_host_settings = registration->applies_host_settings;
+}
+
 void agent_set_info(struct master *master, struct agent *agent, const AgentInfo *info,
                     const char *typed_attributes, struct resources total)
 {
