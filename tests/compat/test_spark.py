@@ -144,6 +144,25 @@ def test_fine_grained_tasks_run_where_their_offers_were(spark):
     spark.stop()
 
 
+def test_fine_grained_goes_on_after_failures_with_no_room_for_a_second_executor(spark):
+    cluster = spark.cluster
+    cluster.start_master(root_submissions="false")
+    cluster.start_agent(hostname="localhost", resources="cpus:2;mem:4096",
+                        executor_environment_variables=spark.environment("localhost"))
+    spark.submit(spark_mesos_coarse="false")
+    assert spark.value("everywhere(fail(1), 1)") == [0]
+    spark.ask("everywhere(fail(99), 1)")
+    assert re.search("failed 4 times.*ValueError: a bad record", spark.answer()["error"], re.S)
+    assert [task["state"] for task in cluster.list("tasks")].count("TASK_FAILED") == 5
+    assert len(cluster.list("executors")) == 1
+
+    spark.ask("everywhere(lambda number: number if TaskContext.get().attemptNumber() else "
+              "os.killpg(os.getsid(0), 9), 1)")
+    assert spark.answer() == {"value": [0]}
+    assert re.search(r"mezzo: task \d+ on localhost ended as TASK_FAILED", spark.driver.stderr)
+    spark.stop()
+
+
 def test_dynamic_allocation_with_gpus_constraints_a_role_and_a_fetched_spark(spark):
     cluster = spark.start_cluster(
         resources="cpus(etl):2;mem:4096;gpus:3",

@@ -35,7 +35,7 @@ static const struct {
 
 TEST_ROWS(no_end_counts_against_an_agent, states)
 {
-    struct spark *spark = spark_create();
+    struct spark *spark = spark_create(SPARK_COARSE_GRAINED);
     offer(spark, "a", 0);
     TaskStatus told = update(spark, "a", 7, states[_i].given, states[_i].message, 0);
     ck_assert_int_eq(told.state, states[_i].told);
@@ -61,7 +61,7 @@ static const struct {
 
 TEST_ROWS(only_a_kill_that_spark_asked_for_passes_in_silence, kills)
 {
-    struct spark *spark = spark_create();
+    struct spark *spark = spark_create(SPARK_COARSE_GRAINED);
     spark_note_kill(spark, "7");
     for (int repeat = 0; repeat < 2; repeat++) {
         TaskStatus *status =
@@ -90,7 +90,7 @@ static const struct {
 
 TEST_ROWS(an_application_fails_only_if_its_executors_start_nowhere, streaks)
 {
-    struct spark *spark = spark_create();
+    struct spark *spark = spark_create(SPARK_COARSE_GRAINED);
     if (streaks[_i].other != NONE)
         offer(spark, "b", 0);
     if (streaks[_i].other == WORKING)
@@ -107,7 +107,7 @@ TEST_ROWS(an_application_fails_only_if_its_executors_start_nowhere, streaks)
 
 TEST(a_host_that_fails_twice_is_not_tried_at_once)
 {
-    struct spark *spark = spark_create();
+    struct spark *spark = spark_create(SPARK_COARSE_GRAINED);
     offer(spark, "a", 0);
     update(spark, "a", 1, TASK_FAILED, NULL, 0);
     ck_assert_int_eq(offer(spark, "a", 0), 0);
@@ -131,7 +131,7 @@ static const struct {
 
 TEST_ROWS(slow_failures_count_and_stray_ones_do_not, lives)
 {
-    struct spark *spark = spark_create();
+    struct spark *spark = spark_create(SPARK_COARSE_GRAINED);
     int64_t now_ms = 0;
     offer(spark, "a", 0);
     for (int64_t id = 0; id < 20; id++) {
@@ -146,5 +146,51 @@ TEST_ROWS(slow_failures_count_and_stray_ones_do_not, lives)
         update(spark, "a", 100 + id, TASK_KILLED, "x", now_ms);
     }
     ck_assert_int_eq(spark_fatal_error(spark) != NULL, lives[_i].is_hopeless);
+    spark_destroy(spark);
+}
+
+/* A fine-grained task ends in this way, on a host whose last offer named an executor or none. */
+static const struct {
+    TaskState given;
+    TaskStatusSource source;
+    TaskStatusReason reason;
+    bool has_executor;
+    TaskState told;
+    bool is_explained;
+} task_ends[] = {
+    { TASK_FAILED, SOURCE_EXECUTOR, .told = TASK_KILLED },
+    { TASK_FINISHED, SOURCE_EXECUTOR, .has_executor = true, .told = TASK_FINISHED },
+    { TASK_FAILED, SOURCE_AGENT, REASON_EXECUTOR_TERMINATED, .told = TASK_KILLED,
+      .is_explained = true },
+    { TASK_LOST, SOURCE_MASTER, REASON_INVALID_OFFERS, .has_executor = true, .told = TASK_KILLED,
+      .is_explained = true },
+    { TASK_LOST, SOURCE_MASTER, REASON_MASTER_DISCONNECTED, .has_executor = true,
+      .told = TASK_KILLED, .is_explained = true },
+    { TASK_ERROR, SOURCE_MASTER, REASON_TASK_INVALID, .has_executor = true, .told = TASK_KILLED,
+      .is_explained = true },
+    { TASK_LOST, SOURCE_MASTER, REASON_INVALID_OFFERS, .told = TASK_LOST },
+    { TASK_ERROR, SOURCE_MASTER, REASON_TASK_INVALID, .told = TASK_ERROR },
+    { TASK_LOST, SOURCE_MASTER, REASON_AGENT_REMOVED, .has_executor = true, .told = TASK_LOST },
+};
+
+TEST_ROWS(no_end_of_a_task_makes_spark_forget_a_live_executor, task_ends)
+{
+    struct spark *spark = spark_create(SPARK_FINE_GRAINED);
+    AgentID *agent = MSG(AgentID, .value = "a");
+    ExecutorID *executor = MSG(ExecutorID, .value = "a");
+    Offer *last = MSG(Offer, .agent_id = agent, .hostname = "a",
+                      .framework_id = MSG(FrameworkID, .value = "f"), .executor_ids = &executor,
+                      .n_executor_ids = task_ends[_i].has_executor);
+    for (int64_t now_ms = 0; now_ms < MINUTE_MS; now_ms += SECOND_MS / 2) {
+        TaskStatus *status =
+            MSG(TaskStatus, .task_id = MSG(TaskID, .value = "7"), .agent_id = agent,
+                .state = task_ends[_i].given, SET(source, task_ends[_i].source),
+                SET(reason, task_ends[_i].reason));
+        ck_assert_int_eq(spark_note_offer(spark, last, now_ms), 0);
+        ck_assert_int_eq(spark_translate(spark, status, now_ms, &scratch) != NULL,
+                         task_ends[_i].is_explained);
+        ck_assert_int_eq(status->state, task_ends[_i].told);
+    }
+    REQUIRE(!spark_fatal_error(spark));
     spark_destroy(spark);
 }

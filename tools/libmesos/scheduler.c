@@ -207,11 +207,13 @@ static void recognize_spark(struct scheduler *scheduler, JNIEnv *env, jobject dr
 {
     jobject target = java_field(env, driver, "scheduler", "L" MESOS "Scheduler;");
     const char *class = java_class_name(env, target, &scheduler->settings.arena);
-    if (text_equal(class, SPARK_BACKEND) || text_equal(class, SPARK_FINE_BACKEND))
-        scheduler->repeat_error_ms = FIRST_REPEAT_MS;
-    if (text_equal(class, SPARK_BACKEND) &&
-        text_equal(text_or(getenv("MEZZO_SPARK_TRUE_STATES"), "0"), "0"))
-        scheduler->spark = spark_create();
+    bool is_fine_grained = text_equal(class, SPARK_FINE_BACKEND);
+    if (!is_fine_grained && !text_equal(class, SPARK_BACKEND))
+        return;
+    scheduler->repeat_error_ms = FIRST_REPEAT_MS;
+    if (text_equal(text_or(getenv("MEZZO_SPARK_TRUE_STATES"), "0"), "0"))
+        scheduler->spark =
+            spark_create(is_fine_grained ? SPARK_FINE_GRAINED : SPARK_COARSE_GRAINED);
 }
 
 static void configure(struct scheduler *scheduler, JNIEnv *env, jobject driver)

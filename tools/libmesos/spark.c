@@ -20,6 +20,7 @@ struct host {
     const char *name;
     unsigned failures; /* in this streak */
     int64_t failed_ms;
+    bool has_executor; /* as of its last offer */
     struct link link;
 };
 
@@ -31,6 +32,7 @@ struct executor {
 };
 
 struct spark {
+    enum spark_mode mode;
     struct arena arena;
     const char *framework_id;
     struct map hosts_by_agent;
@@ -48,9 +50,9 @@ struct spark {
     char *fatal_error;
 };
 
-struct spark *spark_create(void)
+struct spark *spark_create(enum spark_mode mode)
 {
-    return xcalloc(1, sizeof(struct spark));
+    return NEW(struct spark, .mode = mode);
 }
 
 static void forget(struct spark *spark, struct executor *executor)
@@ -86,6 +88,7 @@ int64_t spark_note_offer(struct spark *spark, const Offer *offer, int64_t now_ms
         map_put(&spark->hosts_by_agent, arena_strdup(&spark->arena, offer->agent_id->value), host);
         list_append(&spark->hosts, &host->link);
     }
+    host->has_executor = offer->n_executor_ids > 0;
     return host->failures > 1 ? MAX(host->failed_ms + PAUSE_MS - now_ms, 0) : 0;
 }
 
@@ -99,7 +102,7 @@ static void end_streak(struct spark *spark)
 
 void spark_note_kill(struct spark *spark, const char *task_id)
 {
-    if (map_get(&spark->killed_ids, task_id))
+    if (spark->mode == SPARK_FINE_GRAINED || map_get(&spark->killed_ids, task_id))
         return;
     char *id = arena_strdup(&spark->arena, task_id);
     map_put(&spark->killed_ids, id, id);
@@ -168,16 +171,15 @@ static void count_failure(struct spark *spark, struct host *host, int64_t life_m
                       spark->failures, cause);
 }
 
-const char *spark_translate(struct spark *spark, TaskStatus *status, int64_t now_ms,
-                            struct arena *arena)
+/* In coarse-grained mode, each task is one of Spark's executors. */
+static const char *translate_executor(struct spark *spark, struct host *host, TaskStatus *status,
+                                      int64_t now_ms, struct arena *arena)
 {
     TaskState state = status->state;
     const char *id = status->task_id->value;
     int64_t life_ms = track(spark, status, now_ms);
     if (!task_state_is_terminal(state) || state == TASK_FINISHED || is_own_kill(spark, status))
         return NULL;
-    struct host *host =
-        status->agent_id ? map_get(&spark->hosts_by_agent, status->agent_id->value) : NULL;
     bool lacked_memory = status->has_reason && status->reason == REASON_CONTAINER_LIMITATION_MEMORY;
     const char *advice = "";
     if (lacked_memory)
@@ -195,6 +197,38 @@ const char *spark_translate(struct spark *spark, TaskStatus *status, int64_t now
     if ((state == TASK_FAILED && !(lacked_memory && life_ms >= WORKED_MS)) || state == TASK_ERROR)
         count_failure(spark, host, life_ms, now_ms, status->message);
     return status->message;
+}
+
+static bool is_rejected_launch(const TaskStatus *status)
+{
+    return status->state == TASK_ERROR ||
+           (status->has_reason && (status->reason == REASON_INVALID_OFFERS ||
+                                   status->reason == REASON_MASTER_DISCONNECTED));
+}
+
+/* An executor that has really ended is reported through executorLost. One that a rejected launch
+ * was to start is not, so there Spark must hear the true state. */
+static const char *translate_task(const struct host *host, TaskStatus *status, struct arena *arena)
+{
+    TaskState state = status->state;
+    if (state != TASK_FAILED && !(is_rejected_launch(status) && host && host->has_executor))
+        return NULL;
+    status->state = TASK_KILLED;
+    if (status->has_source && status->source == SOURCE_EXECUTOR)
+        return NULL; /* Spark logs the exception itself */
+    return arena_printf(arena, "task %s on %s ended as %s: %s", status->task_id->value,
+                        host ? host->name : "its host", task_state_name(state),
+                        text_or(status->message, "no cause was given"));
+}
+
+const char *spark_translate(struct spark *spark, TaskStatus *status, int64_t now_ms,
+                            struct arena *arena)
+{
+    struct host *host =
+        status->agent_id ? map_get(&spark->hosts_by_agent, status->agent_id->value) : NULL;
+    if (spark->mode == SPARK_FINE_GRAINED)
+        return translate_task(host, status, arena);
+    return translate_executor(spark, host, status, now_ms, arena);
 }
 
 const char *spark_fatal_error(const struct spark *spark)

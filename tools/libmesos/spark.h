@@ -1,7 +1,13 @@
-/* Adapts what Spark is told. Its coarse-grained backend excludes an agent for good after two
- * failures, but does not count TASK_KILLED. So it is told that instead, and the master's blacklist,
- * which knows the true state and has timeouts, decides. That takes away Spark's own limit on
- * failures, so this module supplies one. It does no I/O, and one thread at a time may use it. */
+/* Adapts what Spark is told. It does no I/O, and one thread at a time may use it.
+ *
+ * The coarse-grained backend excludes an agent for good after two failures, but does not count
+ * TASK_KILLED. So it is told that instead, and the master's blacklist, which knows the true state
+ * and has timeouts, decides. That takes away Spark's own limit on failures, so this module supplies
+ * one.
+ *
+ * The fine-grained backend takes any failed task for a lost executor, and then waits for room for
+ * a second executor beside the live one. It too is told TASK_KILLED. Spark still counts that task's
+ * failure, since it reads the cause from the status's data and not from its state. */
 #pragma once
 
 #include "common/model/mesos_rules.h"
@@ -12,7 +18,9 @@
 
 struct spark;
 
-struct spark *spark_create(void);
+enum spark_mode { SPARK_COARSE_GRAINED, SPARK_FINE_GRAINED };
+
+struct spark *spark_create(enum spark_mode mode);
 void spark_destroy(struct spark *spark); /* accepts NULL */
 
 /* Returns 0 if Spark may have the offer, and otherwise for how long it is to be refused. */

@@ -4,7 +4,7 @@ import os
 import sys
 import time
 
-from pyspark import SparkContext
+from pyspark import SparkContext, TaskContext
 
 sc = SparkContext()
 
@@ -36,6 +36,14 @@ def fail_on(agent):
     def work(number):
         assert os.environ["AGENT"] != agent, "this host is bad"
         time.sleep(0.1)
+        return number
+    return work
+
+
+def fail(times):
+    def work(number):
+        if TaskContext.get().attemptNumber() < times:
+            raise ValueError("a bad record")
         return number
     return work
 
