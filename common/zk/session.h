@@ -60,7 +60,7 @@ struct zk_batch {
 };
 
 /* ZooKeeper drops a connection whose request has 1 MiB. */
-enum { ZK_MAX_BATCH_SIZE = 1000 << 10, ZK_ANY_VERSION = -1 };
+enum { ZK_MAX_REQUEST_SIZE = (1 << 20) - 1, ZK_MAX_BATCH_SIZE = 1000 << 10, ZK_ANY_VERSION = -1 };
 
 /* Only the session's credentials can change a znode, and unless it is public, read it. Anyone can
  * do both to an open one. A contender is public, ephemeral and sequential. */

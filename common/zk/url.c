@@ -4,8 +4,6 @@
 
 #include "common/base/text.h"
 
-enum { USUAL_PORT = 2181 };
-
 bool zk_is_url(const char *text)
 {
     return text && text_starts_with(text, ZK_URL_SCHEME);
@@ -42,7 +40,7 @@ int zk_url_parse(struct zk_url *url, const char *text, struct error *err)
         url->path[end - 1] = '\0';
     if (url->credentials && !strchr(url->credentials, ':'))
         return error_set(err, "what stands before '@' must be USER:PASSWORD");
-    if (endpoints_parse(&url->servers, servers, USUAL_PORT, err) < 0)
+    if (endpoints_parse(&url->servers, servers, ZK_USUAL_PORT, err) < 0)
         return -1;
     return check_path(url->path, err);
 }

@@ -5,6 +5,8 @@
 #include "common/base/text.h"
 #include "common/net/address.h"
 
+enum { ZK_USUAL_PORT = 2181 };
+
 struct zk_url {
     struct endpoints servers;
     char *path;

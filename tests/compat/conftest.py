@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import socket
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -37,10 +38,10 @@ class Stage:
             self.cluster.start_agent(**{"hostname": hostname, "resources": RESOURCES, **own})
         return self.cluster
 
-    def spawn(self, *argv, **variables):
+    def spawn(self, *argv, stdin=subprocess.DEVNULL, **variables):
         environment = {"PATH": "/usr/bin:/bin", "HOME": self.cluster.path, "USER": "alice",
                        "TMPDIR": self.cluster.path, "PYTHONUNBUFFERED": "1", **variables}
-        return self.cluster.spawn(*argv, user="alice",
+        return self.cluster.spawn(*argv, user="alice", stdin=stdin,
                                   env={name: str(value) for name, value in environment.items()})
 
     def run(self, *argv, **variables):
@@ -58,3 +59,25 @@ def stage(private_machine, bare):
     for output in bare.path.glob("node*/sandboxes/*/stderr"):
         text = re.sub(r"\n\tat .*", "", output.read_text(errors="replace"))
         print(f"--- {output}\n{text[-3000:]}")
+
+
+@pytest.fixture
+def java(stage):
+    """Starts a class of jobs/ on Mesos's 1.11.0 jar, with the JVM checking every use of JNI."""
+    classes = stage.cluster.path / "classes"
+    classes.mkdir()
+    classes.chmod(0o755)
+    path = f"{classes}:{stage.clients}/jars/*"
+    subprocess.run(["javac", "-Xlint:all", "-Werror", "-cp", path, "-d", classes,
+                    *stage.jobs.glob("*.java")], check=True, umask=0o022)
+    stage.java = ["java", "-Xcheck:jni", "-cp", path]
+    started = []
+
+    def start(*arguments, **variables):
+        started.append(stage.spawn(*stage.java, *arguments, **variables,
+                                   MESOS_NATIVE_JAVA_LIBRARY=stage.libmesos))
+        return started[-1]
+    yield start
+    outputs = [path.read_text() for path in stage.cluster.path.glob("node*/sandboxes/*/stdout")]
+    for output in outputs + [process.stdout for process in started]:
+        assert "WARNING" not in output and "Warning" not in output

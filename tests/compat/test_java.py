@@ -1,31 +1,7 @@
-"""Small frameworks on Mesos's 1.11.0 jar, with the JVM checking every use of JNI."""
+"""Small frameworks on Mesos's 1.11.0 jar."""
 import json
-import subprocess
-
-import pytest
 
 from harness import free_port, wait_for
-
-
-@pytest.fixture
-def java(stage):
-    classes = stage.cluster.path / "classes"
-    classes.mkdir()
-    classes.chmod(0o755)
-    path = f"{classes}:{stage.clients}/jars/*"
-    subprocess.run(["javac", "-Xlint:all", "-Werror", "-cp", path, "-d", classes,
-                    *stage.jobs.glob("*.java")], check=True, umask=0o022)
-    stage.java = ["java", "-Xcheck:jni", "-cp", path]
-    started = []
-
-    def start(*arguments, **variables):
-        started.append(stage.spawn(*stage.java, *arguments, **variables,
-                                   MESOS_NATIVE_JAVA_LIBRARY=stage.libmesos))
-        return started[-1]
-    yield start
-    outputs = [path.read_text() for path in stage.cluster.path.glob("node*/sandboxes/*/stdout")]
-    for output in outputs + [process.stdout for process in started]:
-        assert "WARNING" not in output and "Warning" not in output
 
 
 def test_a_framework_like_marathon_with_a_credential(stage, java):

@@ -17,13 +17,18 @@ bool java_failed(JNIEnv *env)
     return (*env)->ExceptionCheck(env);
 }
 
-void java_throw(JNIEnv *env, const char *message)
+void java_throw_as(JNIEnv *env, const char *class, const char *message)
 {
     AUTO_FREE char *ascii = xstrdup(message);
     for (char *c = ascii; *c; c++)
         *c = (char)(*c & 0x80 ? '?' : *c);
     if (!java_failed(env))
-        (*env)->ThrowNew(env, (*env)->FindClass(env, "java/lang/IllegalArgumentException"), ascii);
+        (*env)->ThrowNew(env, (*env)->FindClass(env, class), ascii);
+}
+
+void java_throw(JNIEnv *env, const char *message)
+{
+    java_throw_as(env, "java/lang/IllegalArgumentException", message);
 }
 
 static void release(JNIEnv *env, jobject object)
@@ -65,6 +70,16 @@ void java_call_void(JNIEnv *env, jobject object, const char *method, const char 
     java_failed(env); /* -Xcheck:jni wants a check after every call */
 }
 
+jlong java_call_long(JNIEnv *env, jobject object, const char *method, const char *signature, ...)
+{
+    jmethodID id = find_method(env, object, method, signature);
+    va_list args;
+    va_start(args, signature);
+    jlong result = id ? (*env)->CallLongMethodV(env, object, id, args) : 0;
+    va_end(args);
+    return java_failed(env) ? 0 : result;
+}
+
 /* Calls a static method or, for "<init>", a constructor. Releases `class`. */
 static jobject call_class(JNIEnv *env, jclass class, const char *method, const char *signature, ...)
 {
@@ -98,6 +113,16 @@ static jclass mesos_class(JNIEnv *env, const char *name)
                    "(" STRING "ZLjava/lang/ClassLoader;)Ljava/lang/Class;", text, JNI_TRUE, loader);
     release(env, text);
     return class;
+}
+
+bool java_take_interrupt(JNIEnv *env)
+{
+    jclass class = system_class(env, "java/lang/Thread");
+    jmethodID id = class ? (*env)->GetStaticMethodID(env, class, "interrupted", "()Z") : NULL;
+    bool is_interrupted = id && (*env)->CallStaticBooleanMethod(env, class, id);
+    is_interrupted &= !java_failed(env);
+    release(env, class);
+    return is_interrupted;
 }
 
 static jfieldID find_field(JNIEnv *env, jobject object, const char *name, const char *signature)
@@ -160,8 +185,22 @@ jobject java_string(JNIEnv *env, const char *text)
 {
     jobject bytes = java_bytes(env, (ProtobufCBinaryData){ strlen(text), (uint8_t *)text });
     jobject charset = bytes ? (*env)->NewStringUTF(env, "UTF-8") : NULL;
-    return call_class(env, system_class(env, "java/lang/String"), "<init>", "([B" STRING ")V",
-                      bytes, charset);
+    jobject string = call_class(env, system_class(env, "java/lang/String"), "<init>",
+                                "([B" STRING ")V", bytes, charset);
+    release(env, bytes);
+    release(env, charset);
+    return string;
+}
+
+jobject java_boolean(JNIEnv *env, bool value)
+{
+    return call_class(env, system_class(env, "java/lang/Boolean"), "valueOf",
+                      "(Z)Ljava/lang/Boolean;", (jboolean)value);
+}
+
+jobject java_new(JNIEnv *env, const char *class_name)
+{
+    return call_class(env, mesos_class(env, class_name), "<init>", "()V");
 }
 
 jobject java_message(JNIEnv *env, const char *class_name, const void *message)
@@ -177,11 +216,12 @@ jobject java_message(JNIEnv *env, const char *class_name, const void *message)
     return result;
 }
 
-jobject java_message_list(JNIEnv *env, const char *class_name, void *const *messages, size_t count)
+jobject java_list(JNIEnv *env, const char *class_name, void *const *items, size_t count)
 {
     jobject list = call_class(env, system_class(env, "java/util/ArrayList"), "<init>", "()V");
     for (size_t i = 0; i < count && !java_failed(env); i++) {
-        jobject item = java_message(env, class_name, messages[i]);
+        jobject item =
+            class_name ? java_message(env, class_name, items[i]) : java_string(env, items[i]);
         java_call_void(env, list, "add", "(ILjava/lang/Object;)V", (jint)i, item);
         release(env, item);
     }

@@ -24,9 +24,13 @@ void java_detach(void);
 
 bool java_failed(JNIEnv *env);
 void java_throw(JNIEnv *env, const char *message); /* an IllegalArgumentException */
+void java_throw_as(JNIEnv *env, const char *class, const char *message); /* "java/lang/..." */
+/* Returns whether this thread has been interrupted, and clears that. */
+bool java_take_interrupt(JNIEnv *env);
 
 jobject java_call(JNIEnv *env, jobject object, const char *method, const char *signature, ...);
 void java_call_void(JNIEnv *env, jobject object, const char *method, const char *signature, ...);
+jlong java_call_long(JNIEnv *env, jobject object, const char *method, const char *signature, ...);
 /* Returns NULL too if this jar has no such field. */
 jobject java_field(JNIEnv *env, jobject object, const char *name, const char *signature);
 bool java_flag(JNIEnv *env, jobject object, const char *name);
@@ -40,7 +44,10 @@ const char *java_class_name(JNIEnv *env, jobject object, struct arena *arena);
 #define V0(name) "org.apache.mesos.Protos$" name
 
 jobject java_message(JNIEnv *env, const char *class_name, const void *message);
-jobject java_message_list(JNIEnv *env, const char *class_name, void *const *messages, size_t count);
+/* Makes a list of messages or, if `class_name` is NULL, of strings. */
+jobject java_list(JNIEnv *env, const char *class_name, void *const *items, size_t count);
+jobject java_new(JNIEnv *env, const char *class_name);
+jobject java_boolean(JNIEnv *env, bool value);
 jobject java_string(JNIEnv *env, const char *text);
 jobject java_bytes(JNIEnv *env, ProtobufCBinaryData data);
 jobject java_status(JNIEnv *env, int number);

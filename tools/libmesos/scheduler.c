@@ -110,7 +110,7 @@ static void tell_offers(const struct callback *to, const SchedulerEventOffers *e
     }
     if (count)
         CALL_BACK(to, "resourceOffers", "Ljava/util/List;",
-                  java_message_list(to->env, V0("Offer"), offers, count));
+                  java_list(to->env, V0("Offer"), offers, count));
 }
 
 static void tell_update(const struct callback *to, const TaskStatus *given)
