@@ -1,20 +1,21 @@
-"""Singularity 1.5.0, driven through its own API. It names root, as it does by default."""
+"""Singularity 1.5.0, driven through its own API."""
 import json
 from contextlib import suppress
 from urllib.error import URLError
 from urllib.request import ProxyHandler, Request, build_opener
 
+import pytest
+
 from harness import free_port, wait_for
 from lan import HERE, give_machine, make_lan
 from trio import QUICK_JVM, ZK_PORT, ZooKeeper
 
-HOSTS = {number: f"10.98.0.{number}" for number in (21, 22)}
 RESOURCES = {"cpus": 1, "memoryMb": 64, "diskMb": 10, "numPorts": 0}
 OPENER = build_opener(ProxyHandler({}))
 
 
 class Singularity:
-    def __init__(self, stage):
+    def __init__(self, stage, **mesos):
         port = free_port()
         self.url = f"http://127.0.0.1:{port}/singularity"
         config = stage.cluster.path / "singularity.yaml"
@@ -22,8 +23,9 @@ class Singularity:
             "server": {"type": "simple", "applicationContextPath": "/singularity",
                        "connector": {"type": "http", "bindHost": "127.0.0.1", "port": port},
                        "requestLog": {"appenders": []}},
-            "mesos": {"master": f"127.0.0.1:{stage.cluster.port}", "frameworkName": "Singularity",
-                      "frameworkId": "Singularity", "frameworkFailoverTimeout": 600},
+            "mesos": {"master": f"{stage.cluster.host}:{stage.cluster.port}",
+                      "frameworkName": "Singularity", "frameworkId": "Singularity",
+                      "frameworkFailoverTimeout": 600, **mesos},
             "zookeeper": {"quorum": f"{HERE}:{ZK_PORT}", "zkNamespace": "singularity"},
             "ui": {"baseUrl": self.url}, "hostname": "localhost",
             # These only shorten its waits.
@@ -63,28 +65,44 @@ class Singularity:
                              lambda chunk: chunk["data"])
 
 
-def test_a_service_and_an_on_demand_task_with_their_sandboxes_and_statistics(stage, undo):
-    make_lan(undo)
+def on_one_host(stage, undo):
+    """It names root, as it does by default, which then means the user who runs it."""
+    stage.cluster.start_master(root_submissions="false")
+    stage.cluster.start_agent(hostname="localhost", port=5051, root_submissions="false")
+    return Singularity(stage)
+
+
+def on_four_hosts(stage, undo):
+    """It has no credentials for an agent's files, so it must be anonymous to the master too."""
     cluster = stage.cluster
-    ZooKeeper(cluster).launch()
-    # Singularity runs on the master's host, and calls port 5051 of each agent by plain HTTP.
-    cluster.host = HERE
-    cluster.start_master(ip=HERE, hostname=HERE, root_submissions="false",
-                         plain_http_from=f"{HERE}/32")
-    for number, host in HOSTS.items():
+    cluster.host = "10.98.0.20"
+    master = cluster.new_master(ip=cluster.host, hostname=cluster.host, root_submissions="false",
+                                plain_http_from=f"{HERE}/32")
+    give_machine(master, 20, undo).start()
+    for number in 21, 22:
+        host = f"10.98.0.{number}"
         agent = cluster.new_agent(hostname=host, ip=host, port=5051, root_submissions="false")
         give_machine(agent, number, undo).start()
-    singularity = Singularity(stage)
-    singularity.wait_for("agents", lambda agents: len(agents) == 2)
+    return Singularity(stage, frameworkUser="alice")
+
+
+@pytest.mark.parametrize("start", [on_one_host, on_four_hosts])
+def test_a_service_and_an_on_demand_task_with_sandboxes_and_statistics(stage, undo, start):
+    make_lan(undo)
+    ZooKeeper(stage.cluster).launch()
+    cluster, singularity = stage.cluster, start(stage, undo)
+    hosts = [agent.options["hostname"] for agent in cluster.agents]
+    singularity.wait_for("agents", lambda agents: len(agents) == len(hosts))
 
     singularity.deploy(
-        {"id": "web", "requestType": "SERVICE", "instances": 2, "agentPlacement": "SEPARATE"},
+        {"id": "web", "requestType": "SERVICE", "instances": len(hosts),
+         "agentPlacement": "SEPARATE"},
         command="id -un | tee index.html; exec python3 -m http.server $PORT0",
         healthcheck={"uri": "/index.html"},
         resources={**RESOURCES, "numPorts": 1})
     tasks = {task["id"]: task for task in cluster.list("tasks")}
     assert sorted((task["hostname"], task["user"], task["state"]) for task in tasks.values()) == [
-        (host, "alice", "TASK_RUNNING") for host in HOSTS.values()]
+        (host, "alice", "TASK_RUNNING") for host in hosts]
     for task in tasks:
         assert singularity.read(task, "index.html") == "alice\n"
         files = singularity.call(f"sandbox/{task}/browse?path=")["files"]
@@ -105,4 +123,4 @@ def test_a_service_and_an_on_demand_task_with_their_sandboxes_and_statistics(sta
     singularity.call("requests/request/web", {}, "DELETE")
     cluster.wait_until_idle()
     assert sorted(task["state"] for task in cluster.list("tasks")) == [
-        "TASK_FINISHED", "TASK_KILLED", "TASK_KILLED"]
+        "TASK_FINISHED", *["TASK_KILLED"] * len(hosts)]
