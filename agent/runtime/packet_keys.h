@@ -143,6 +143,10 @@ static const struct text_key KEY_PODMAN = { "podman" };
 static const struct flag_key KEY_IS_DOCKER = { "is_docker" };
 static const struct flag_key KEY_FORCE_PULL = { "force_pull" };
 static const struct flag_key KEY_PRIVILEGED = { "privileged" };
+/* The task is to be root, in a user namespace unless its user is the host's root. */
+static const struct flag_key KEY_IMAGE_ROOT = { "image_root" };
+/* The capabilities that the container's root gives up, as a mask. */
+static const struct number_key KEY_ROOT_DROPS = { "root_drops" };
 static const struct text_key KEY_REGISTRY_CONFIG = { "registry_config" };
 static const struct text_key KEY_REGISTRY_LOGIN = { "registry_login" };
 static const struct list_key KEY_OPTION = { "option" }; /* for `podman create` */

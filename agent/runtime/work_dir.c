@@ -26,6 +26,7 @@ static const struct directory {
     { "tls", PRIVATE, false },
     { CONTAINERS_DIRECTORY, PRIVATE, false },
     { IMAGES_DIRECTORY, PRIVATE, false },
+    { LOANS_DIRECTORY, PRIVATE, false },
     { "cache", PASSABLE, false },
     { "volumes", PASSABLE, false },
     { "volumes/roles", PASSABLE, false },

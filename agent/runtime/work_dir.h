@@ -13,6 +13,9 @@
 /* Holds a directory for each uid, with that user's Docker volumes. */
 #define NAMED_VOLUMES_DIRECTORY "named-volumes"
 
+/* See agent/helpers/container/loans.h. */
+#define LOANS_DIRECTORY "loans"
+
 enum { SANDBOX_MODE = 0700 };
 
 /* Asks the file system to place the directories that are made from now on far apart. */
