@@ -106,5 +106,12 @@ int rlimits_read_ulimit(const char *text, struct task_rlimit *limit, struct erro
     if (!parse_limit(soft, &value.rlim_cur) || !parse_limit(text_or(rest, soft), &value.rlim_max))
         return error_set(err, "the ulimit '%.100s' is not NAME=SOFT[:HARD], as in nofile=1024:4096",
                          text);
+    /* Compose files commonly ask for no limit, by which they mean the most that can be had. And
+     * mesos-compose puts the hard limit first. */
+    struct rlimit own = { 0 };
+    getrlimit(kind->resource, &own);
+    rlim_t first = value.rlim_cur == RLIM_INFINITY ? own.rlim_max : value.rlim_cur;
+    rlim_t second = value.rlim_max == RLIM_INFINITY ? own.rlim_max : value.rlim_max;
+    value = (struct rlimit){ .rlim_cur = MIN(first, second), .rlim_max = MAX(first, second) };
     return admit(kind, value, limit, err);
 }

@@ -17,5 +17,6 @@ struct task_rlimit {
 /* Both functions fail if the limit is malformed or above the agent's. The error is fit for
  * KEY_REFUSAL. */
 int rlimits_read_info(const RLimitInfoRLimit *info, struct task_rlimit *limit, struct error *err);
-/* Reads NAME=SOFT[:HARD], in which -1 or "unlimited" is no limit. */
+/* Reads NAME=SOFT[:HARD], or the two in the other order. -1 or "unlimited" is the agent's own hard
+ * limit. */
 int rlimits_read_ulimit(const char *text, struct task_rlimit *limit, struct error *err);
