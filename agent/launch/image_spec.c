@@ -2,89 +2,11 @@
 
 #include <sys/sysmacros.h>
 
+#include "agent/launch/image_options.h"
 #include "agent/runtime/packet.h"
 #include "agent/runtime/volumes.h"
 #include "common/base/text.h"
 #include "common/model/container_info.h"
-
-/* ---- What the operator must allow */
-
-struct request {
-    struct buf *packet;
-    const char *allowed;
-    struct buf refused;
-};
-
-/* Returns whether --container_allow allows the option, and notes it as refused if not. `value` may
- * be NULL. */
-static bool ask_for(struct request *request, const char *name, const char *value)
-{
-    AUTO_FREE char *whole = value ? xasprintf("%s=%s", name, value) : xstrdup(name);
-    if (text_lists(request->allowed, name) || text_lists(request->allowed, whole))
-        return true;
-    buf_separate(&request->refused, ", ");
-    buf_printf(&request->refused, "'%.100s'", whole);
-    return false;
-}
-
-static void add_parameter(struct request *request, const Parameter *parameter, const char *user)
-{
-    const char *key = parameter->key;
-    const char *value = parameter->value;
-    bool changes_nothing = (text_equal(key, "user") && text_equal(value, user)) ||
-                           (text_equal(key, "volume-driver") && text_equal(value, "local"));
-    if (changes_nothing || container_is_network_parameter(parameter) ||
-        !ask_for(request, key, value))
-        return;
-    if (text_equal(key, "entrypoint"))
-        packet_add_text(request->packet, KEY_ENTRYPOINT, "%s", value);
-    else
-        packet_add_item(request->packet, KEY_OPTION, "--%s=%s", key, value);
-}
-
-static void add_docker(struct request *request, const ContainerInfoDockerInfo *docker,
-                       const char *user)
-{
-    if (docker->privileged && ask_for(request, "privileged", NULL))
-        packet_add_flag(request->packet, KEY_PRIVILEGED, true);
-    for (size_t i = 0; i < docker->n_parameters; i++)
-        add_parameter(request, docker->parameters[i], user);
-    packet_add_flag(request->packet, KEY_IS_DOCKER, true);
-    packet_add_flag(request->packet, KEY_FORCE_PULL, docker->force_pull_image);
-}
-
-static void add_linux_info(struct request *request, const LinuxInfo *info)
-{
-    if (info->share_pid_namespace && ask_for(request, "pid", "host"))
-        packet_add_item(request->packet, KEY_OPTION, "--pid=host");
-    if (info->ipc_mode == LINUX_INFO_IPC_MODE_SHARE_PARENT && ask_for(request, "ipc", "host"))
-        packet_add_item(request->packet, KEY_OPTION, "--ipc=host");
-    else if (info->shm_size)
-        packet_add_item(request->packet, KEY_OPTION, "--shm-size=%um", info->shm_size);
-}
-
-static void add_network(struct request *request, const ContainerInfo *container)
-{
-    AUTO_ARENA struct arena arena = { 0 };
-    const char *network = container_network(container);
-    struct port_mappings ports = container_ports(container, &arena);
-    if (!text_lists("host bridge none", network) && !ask_for(request, "network", network))
-        return;
-    packet_add_item(request->packet, KEY_OPTION, "--network=%s", network);
-    /* Low ports are open to all, as in Docker. No task has the capability that they would otherwise
-     * take. */
-    if (!text_equal(network, "host"))
-        packet_add_item(request->packet, KEY_OPTION,
-                        "--sysctl=net.ipv4.ip_unprivileged_port_start=0");
-    if (container->hostname)
-        packet_add_item(request->packet, KEY_OPTION, "--hostname=%s", container->hostname);
-    for (size_t i = 0; i < ports.count; i++)
-        packet_add_item(request->packet, KEY_OPTION, "--publish=%u:%u/%s",
-                        ports.items[i]->host_port, ports.items[i]->container_port,
-                        ports.items[i]->protocol);
-}
-
-/* ---- The rest */
 
 static void add_login(struct buf *packet, const ImageDocker *image)
 {
@@ -187,28 +109,19 @@ void image_spec_describe(struct buf *packet, const RunLaunch *launch, const stru
                          const char *credential, const struct launch_settings *settings)
 {
     const ContainerInfo *container = launch_container(launch);
-    struct request request = { .packet = packet, .allowed = settings->images.allowed };
+    const Image *image = container_is_docker(container) ? NULL : container->mesos->image;
     packet_add_text(packet, KEY_IMAGE, "%s", container_image(container));
     packet_add_text(packet, KEY_PODMAN, "%s", text_or(settings->images.podman, ""));
-    add_network(&request, container);
-    if (container->linux_info)
-        add_linux_info(&request, container->linux_info);
-    if (container_is_docker(container)) {
-        add_docker(&request, container->docker, launch->user);
-    } else {
-        const Image *image = container->mesos->image;
-        packet_add_flag(packet, KEY_FORCE_PULL, image->has_cached && !image->cached);
-        add_login(packet, image->docker);
-    }
+    struct error refusal;
     if (!settings->images.podman)
         packet_add_text(packet, KEY_REFUSAL, "this agent runs no images, because %s",
                         settings->images.why_not);
-    else if (request.refused.length)
-        packet_add_text(packet, KEY_REFUSAL,
-                        "its container asks for %.800s, which the agent's "
-                        "--container_allow does not allow",
-                        request.refused.data);
-    buf_free(&request.refused);
+    else if (image_options_describe(packet, launch, settings->images.allowed, &refusal) < 0)
+        packet_add_text(packet, KEY_REFUSAL, "%s", refusal.text);
+    if (image) {
+        packet_add_flag(packet, KEY_FORCE_PULL, image->has_cached && !image->cached);
+        add_login(packet, image->docker);
+    }
     if (credential)
         add_mount(packet, credential, CONTAINER_CREDENTIAL, MOUNT_READ_ONLY);
     add_volumes(packet, container);

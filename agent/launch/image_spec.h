@@ -1,6 +1,5 @@
-/* The part of a "start" packet that is for mezzo-container: the image, what to mount, and podman's
- * options. This is where a task's fields become options, each as one word after a name of ours or
- * of the operator's. */
+/* The part of a "start" packet that is for mezzo-container: the image, what to mount, and the
+ * options of image_options.h. */
 #pragma once
 
 #include "agent/launch/spec.h"

@@ -17,7 +17,8 @@ struct walk {
     int top;
     dev_t device;
     const atomic_bool *stop;
-    const char *kept; /* an entry of the top directory that stays; may be NULL */
+    const char *kept;                    /* an entry of the top directory that stays; may be NULL */
+    const struct sandbox_owners *owners; /* whose directories may be entered; NULL for anyone's */
     bool has_moved;
     int problem;
 };
@@ -27,8 +28,9 @@ static void walk_directory(struct walk *walk, int parent, const char *name, int 
 static void enter(struct walk *walk, int parent, const char *name, const struct stat *status,
                   int depth)
 {
-    /* Some tools leave directories that even their owner cannot write to. */
-    if ((status->st_mode & S_IRWXU) != S_IRWXU &&
+    /* Some tools leave directories that even their owner cannot write to. Root needs no such help.
+     */
+    if (!walk->owners && (status->st_mode & S_IRWXU) != S_IRWXU &&
         fchmodat(parent, name, S_IRWXU, AT_SYMLINK_NOFOLLOW) < 0 && !walk->problem)
         walk->problem = errno;
     if (depth < MAX_DEPTH) {
@@ -55,10 +57,17 @@ static void remove_entry(struct walk *walk, int parent, const char *name, int de
         walk->problem = errno;
 }
 
+static bool may_enter(const struct walk *walk, int directory)
+{
+    struct stat status;
+    return !walk->owners ||
+           (fstat(directory, &status) == 0 && fs_user_owners_include(walk->owners, status.st_uid));
+}
+
 static void walk_directory(struct walk *walk, int parent, const char *name, int depth)
 {
     int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+    DIR *directory = fd < 0 || !may_enter(walk, fd) ? NULL : fdopendir(fd);
     if (!directory) {
         close_if_open(&fd);
         return;
@@ -82,7 +91,7 @@ static void walk_tree(struct walk *walk, int top)
     } while (walk->has_moved && !*walk->stop);
 }
 
-static void walk_sandbox(struct walk *walk, const char *path)
+static void walk_as_user(struct walk *walk, const char *path)
 {
     struct stat status;
     AUTO_LEAVE_SANDBOX int sandbox = fs_user_enter_sandbox(path);
@@ -91,6 +100,20 @@ static void walk_sandbox(struct walk *walk, const char *path)
         chmod(self, S_IRWXU);
     walk->problem = sandbox < 0 ? errno : 0;
     walk_tree(walk, sandbox);
+}
+
+/* What a container's root gave to other owners takes the agent's rights. */
+static void walk_sandbox(struct walk *walk, const char *path)
+{
+    struct sandbox_owners owners;
+    walk_as_user(walk, path);
+    AUTO_CLOSE int sandbox =
+        walk->problem ? open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
+    if (sandbox < 0 || !fs_user_read_owners(sandbox, &owners))
+        return;
+    walk->owners = &owners;
+    walk_tree(walk, sandbox);
+    walk->owners = NULL;
 }
 
 bool sandbox_tree_empty(const char *path, const atomic_bool *stop)

@@ -1,4 +1,5 @@
-/* Removes a whole sandbox, with its user's rights. These functions follow no link and enter no
+/* Removes a whole sandbox, with the rights of its user and of any other owners that it has
+ * (fs_user.h). These functions follow no link and enter no
  * other file system. They block, and give up once *stop is set. */
 #pragma once
 

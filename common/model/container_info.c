@@ -31,6 +31,23 @@ const ContainerInfo *launch_container(const RunLaunch *launch)
     return !runs_in_custom_executor && container_image(container) ? container : NULL;
 }
 
+bool launch_has_label(const RunLaunch *launch, const char *key)
+{
+    const Labels *labels = launch->executor ? launch->executor->labels : launch->task->labels;
+    for (size_t i = 0; labels && i < labels->n_labels; i++) {
+        const Label *label = labels->labels[i];
+        if (text_equal(label->key, key) &&
+            (text_equal(label->value, "true") || text_equal(label->value, "1")))
+            return true;
+    }
+    return false;
+}
+
+bool container_user_is_root(const char *user)
+{
+    return text_is_set(user) && text_lists("root 0 root:root root:0 0:root 0:0", user);
+}
+
 bool container_is_network_parameter(const Parameter *parameter)
 {
     return text_equal(parameter->key, "net") || text_equal(parameter->key, "network");

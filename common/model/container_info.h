@@ -13,6 +13,8 @@
 /* A task or executor in an image asks for a credential with either of these. */
 #define CREDENTIAL_LABEL "mezzo.credential"
 #define CREDENTIAL_WANTED_VARIABLE "MEZZO_WANTS_CREDENTIAL"
+/* A task or executor asks with this label to be root of its image, in a user namespace. */
+#define IMAGE_ROOT_LABEL "mezzo.image_root"
 /* This attribute of an agent is "podman" or "none". */
 #define IMAGES_ATTRIBUTE "images"
 
@@ -26,11 +28,15 @@ const char *container_image(const ContainerInfo *container);
 /* Returns the container that the run's own processes are in, if that has an image; otherwise
  * NULL. */
 const ContainerInfo *launch_container(const RunLaunch *launch);
+/* Returns whether the run's own task or executor has the label, as "true" or "1". */
+bool launch_has_label(const RunLaunch *launch, const char *key);
 bool container_is_docker(const ContainerInfo *container);
 /* Returns "host", "bridge", "none" or the name of another network; or NULL if that name is
  * missing. */
 const char *container_network(const ContainerInfo *container);
 bool container_is_network_parameter(const Parameter *parameter);
+/* Returns whether the value of Docker's parameter `user` is root, with no other group. */
+bool container_user_is_root(const char *user);
 struct port_mappings container_ports(const ContainerInfo *container, struct arena *arena);
 /* Returns a copy that is fit for showing and for the history. Accepts NULL. */
 ContainerInfo *container_without_secrets(const ContainerInfo *container, struct arena *arena);

@@ -4,40 +4,68 @@ import shutil
 import socket
 import uuid
 
+import pytest
+
 from harness import wait_for
 from registry import leftovers
+from stock_image import debian_entries, lend_ids
 from test_clients import last_json, leaves_nothing_behind
 from web import Http, Scheduler, dial
 from wire import make_task, mesos, ports, scalar
 
 
-def test_mesoshttp_runs_a_task_shaped_as_godocker_s(registry, stage):
-    cluster = stage.start(podman=None, gpu_devices="/dev/zero",
-                          resources="cpus:2;mem:1024;ports:[31000-31009]")
-    home = cluster.path / "job"
+def start_godocker(stage, registry, mode, user, script):
+    """Like GoDocker, it leaves the job's directory open to the account that the job makes."""
+    home = stage.cluster.path / "job"
     home.mkdir()
-    shutil.chown(home, "alice")
-    (home / "cmd.sh").write_text('#!/bin/sh\nnc -l -p 22 -e sh -c "id -un; echo '
-                                 '$CUDA_VISIBLE_DEVICES" && echo ok >/mnt/go-docker/done\n')
+    shutil.chown(home, user)
+    home.chmod(0o777)
+    (home / "cmd.sh").write_text(f"#!/bin/bash\nid -un; id -G\n{script}\n")
     (home / "cmd.sh").chmod(0o755)
-    job = stage.spawn(stage.clients / "pymesos/bin/python", stage.jobs / "mesoshttp_godocker.py",
-                      f"http://127.0.0.1:{cluster.port}", registry.push("job"), home)
+    shutil.chown(home / "cmd.sh", user)
+    return home, stage.cluster.spawn(
+        stage.clients / "pymesos/bin/python", stage.jobs / "mesoshttp_godocker.py",
+        f"http://127.0.0.1:{stage.cluster.port}", registry.push("job", debian_entries()), home,
+        mode, user=user, env={"PYTHONUNBUFFERED": "1"})
+
+
+def finish_godocker(cluster, home, job, owner):
+    """Returns what the job printed after its identity."""
+    assert job.wait() == 0 and last_json(job)[0] == "TASK_FINISHED"
+    name, groups, *rest = (home / "god.log").read_text().splitlines()
+    assert (name, groups) == ("bob", "61002 61102")
+    assert {file.owner() for file in home.iterdir()} == {owner} and (home / "god.info").exists()
+    leaves_nothing_behind(cluster)
+    assert [leftovers(agent) for agent in cluster.agents] == [[], []]
+    return rest
+
+
+@pytest.mark.parametrize("allowed, owner", [("user=root", "bob"), (None, "alice")])
+def test_godocker_s_job_in_a_docker_container(registry, stage, undo, allowed, owner):
+    """Where root is not allowed, the image's bob is one of alice's subordinate ids."""
+    cluster = stage.start(podman=None, container_allow=allowed)
+    lend_ids(cluster.path, undo)
+    home, job = start_godocker(stage, registry, "docker", "alice", "nc -l -p 22 -e id -un")
     [inspected] = last_json(job.says("NetworkSettings"))
     port = int(inspected["NetworkSettings"]["Ports"]["22/tcp"][0]["HostPort"])
 
     def answer():
         with socket.socket() as sock:
             return sock.connect_ex(("127.0.0.1", port)) == 0 and sock.makefile().read()
-    assert wait_for(answer, "the mapped port") == "alice\n0\n"
-    assert job.wait() == 0 and last_json(job)[0] == "TASK_FINISHED"
-    assert (home / "done").read_text() == "ok\n"
-    leaves_nothing_behind(cluster)
-    assert [leftovers(agent) for agent in cluster.agents] == [[], []]
+    assert wait_for(answer, "the mapped port") == "bob\n"
+    assert finish_godocker(cluster, home, job, owner) == []
+
+
+def test_godocker_s_job_with_a_gpu(registry, stage):
+    cluster = stage.start(master={"root_submissions": "true"}, root_submissions="true", podman=None,
+                          gpu_devices="/dev/zero")
+    home, job = start_godocker(stage, registry, "unified", "root", "echo $CUDA_VISIBLE_DEVICES")
+    assert finish_godocker(cluster, home, job, "bob") == ["0"]
 
 
 class LikeCompose(Scheduler):
-    """Makes the calls that mesos-compose 1.2.0 makes for a service with the default settings. It
-    stands in for that program, which these tests do not install."""
+    """Makes the calls that mesos-compose 1.2.0 makes for a service with `ulimits` and `cap_drop`.
+    It stands in for that program, which these tests do not install."""
 
     def __init__(self, cluster):
         super().__init__(cluster, connect=lambda: dial(cluster.port, user="alice"),
@@ -58,10 +86,13 @@ class LikeCompose(Scheduler):
             offer, name, command={"shell": False}, resources=[
                 scalar("cpus", 0.1), scalar("mem", 50), scalar("disk", 1000), scalar("gpus", 0),
                 ports((port, port))],
-            container={"type": "DOCKER", "hostname": str(uuid.uuid4()), "linux_info": {},
+            container={"type": "DOCKER", "hostname": str(uuid.uuid4()),
+                       "linux_info": {"effective_capabilities": {"capabilities": ["NET_RAW"]}},
                        "network_infos": [{"name": "default"}],
                        "volumes": [{"container_path": "/www", "mode": "RO", "source": source}],
                        "docker": {"image": image, "network": "USER", "privileged": False,
+                                  "parameters": [{"key": "ulimit", "value": "memlock=-1:-1"},
+                                                 {"key": "ulimit", "value": "nofile=1024:512"}],
                                   "force_pull_image": True, "port_mappings": [
                                       {"host_port": port, "container_port": 80,
                                        "protocol": "tcp"}]}}))

@@ -65,10 +65,6 @@ def test_no_hook_is_run(dock, monkeypatch):
     assert not mark.exists()
 
 
-def test_even_root_has_no_capabilities(dock):
-    assert dock.start(user="root").output(f"id -u; {CAPABILITIES}") == "0\n" + POWERLESS
-
-
 def test_volumes_are_read_only_or_not(dock):
     own = directory(dock.cluster.path / "own,ro=false:x", "alice")
     team = directory(dock.cluster.path / "team", mode=0o750)
@@ -130,8 +126,8 @@ def test_more_is_refused_by_name_unless_the_operator_allows_it(dock):
     dock.start()
     for container, said in (
             (dock.docker(privileged=True), "'privileged'"),
-            (dock.docker(parameters=parameters(pid="host", user="root")),
-             "'pid=host', 'user=root'"),
+            (dock.docker(parameters=parameters(pid="host", user="bob")),
+             "'pid=host', 'user=bob'"),
             (dock.docker(parameters=parameters(net="other")), "'network=other'"),
             (dock.mesos(more={"linux_info": {"share_pid_namespace": True}}), "'pid=host'"),
             (dock.mesos(more={"linux_info": {"ipc_mode": "SHARE_PARENT"}}), "'ipc=host'")):
@@ -143,9 +139,9 @@ def test_more_is_refused_by_name_unless_the_operator_allows_it(dock):
     dock.agent.start(container_allow="privileged, ipc=host,user=root,env,entrypoint")
     assert "'user=bob'" in dock.refusal("true", dock.docker(parameters=parameters(user="bob")))
     allowed = parameters(ipc="host", user="root", env="A=1 --privileged")
-    assert dock.output(f"echo $A; id -u; readlink /proc/self/ns/ipc; {CAPABILITIES}",
+    assert dock.output(f"echo $A; id -u; readlink /proc/self/ns/ipc",
                        dock.docker(parameters=allowed)) == (
-        f"1 --privileged\n0\n{os.readlink('/proc/self/ns/ipc')}\n{POWERLESS}")
+        f"1 --privileged\n0\n{os.readlink('/proc/self/ns/ipc')}\n")
     assert dock.output(container=dock.docker(parameters=parameters(entrypoint="echo")),
                        command={"shell": False, "value": "word"}) == "word\n"
     assert dock.output(CAPABILITIES, dock.docker(privileged=True)).endswith(" 0\n")

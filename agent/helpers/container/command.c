@@ -43,8 +43,11 @@ static size_t complete(struct buf *packet, const struct packet *start, const jso
 int command_describe(struct buf *packet, const struct packet *start, const struct image *image,
                      const struct container *container, struct error *err)
 {
-    bool starts_in_sandbox =
-        !packet_flag(start, KEY_IS_DOCKER) && !*podman_field(image->facts, "Config", "WorkingDir");
+    /* The user that an image's root becomes cannot enter the sandbox, and programs such as `find`
+     * fail in a directory that they cannot return to. */
+    bool starts_in_sandbox = !packet_flag(start, KEY_IS_DOCKER) &&
+                             !packet_flag(start, KEY_IMAGE_ROOT) &&
+                             !*podman_field(image->facts, "Config", "WorkingDir");
     packet_copy(packet, start);
     packet_add_text(packet, KEY_DIRECTORY, "%s",
                     starts_in_sandbox ? CONTAINER_SANDBOX

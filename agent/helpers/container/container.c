@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "agent/helpers/container/gpus.h"
+#include "agent/helpers/container/loans.h"
 #include "agent/helpers/container/privileges.h"
 #include "agent/runtime/init_protocol.h"
 #include "agent/runtime/kernel_file.h"
@@ -48,6 +49,10 @@ static struct podman_call call_for(const struct container_context *context,
                                 .must_finish = true };
     if (image->store)
         podman_add(&call, "--storage-opt=.imagestore=%s", image->store);
+    /* Each of the image's files is to get another owner, which would otherwise copy its data. */
+    if (context->identity == AS_NAMESPACE_ROOT &&
+        text_equal(podman_field(image->facts, "GraphDriver", "Name"), "overlay"))
+        podman_add(&call, "--storage-opt=overlay.mountopt=nodev,metacopy=on");
     /* This directory has no hooks. An image's variables and annotations would trigger them, and
      * NVIDIA's hook adds any GPU. */
     podman_add(&call, "--hooks-dir=%s", context->directory);
@@ -74,9 +79,9 @@ static void add_resource_limits(struct podman_call *call, const struct container
     podman_add(call, "--ulimit=nofile=%" PRId64 ":%" PRId64,
                packet_number(&context->start, KEY_OPEN_FILES), (int64_t)files.rlim_max);
     /* Podman lowers its own limit to pid_max as it starts. */
-    rlim_t most =
-        MIN(processes.rlim_cur, (rlim_t)kernel_file_number("/proc/sys/kernel", "pid_max", NULL));
-    podman_add(call, "--ulimit=nproc=%" PRId64 ":%" PRId64, (int64_t)most, (int64_t)most);
+    rlim_t most = (rlim_t)kernel_file_number("/proc/sys/kernel", "pid_max", NULL);
+    podman_add(call, "--ulimit=nproc=%" PRId64 ":%" PRId64, (int64_t)MIN(processes.rlim_cur, most),
+               (int64_t)MIN(processes.rlim_max, most));
 }
 
 static int create(struct container_context *context, const struct image *image, struct error *err)
@@ -209,6 +214,8 @@ int container_remove(const char *run_id, struct error *err)
         poll(NULL, 0, REMOVAL_PAUSE_MS);
     }
     remove_from_runtime(lock);
+    if (loans_end(lock, run_id, err) < 0)
+        return -1;
     if (sandbox_tree_empty_directory(lock, NULL, &never) < 0 ||
         (rmdir(directory) < 0 && errno != ENOENT))
         return error_sys(err, errno, "remove %s", directory);

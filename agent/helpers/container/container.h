@@ -19,5 +19,5 @@ int container_start(struct container_context *context, const struct image *image
                     struct error *err);
 /* Returns the container's address on its first network, or "". */
 const char *container_address(const struct container *container);
-/* Removes whatever exists of the container, and then containers/RUN. */
+/* Removes whatever exists of the container, ends its loans, and then removes containers/RUN. */
 int container_remove(const char *run_id, struct error *err);

@@ -2,14 +2,25 @@
  * agent's work directory, and never free what lasts until the process ends. */
 #pragma once
 
+#include "agent/helpers/container/subordinate_ids.h"
 #include "agent/runtime/account.h"
 #include "agent/runtime/report.h"
 #include "agent/runtime/work_dir.h"
 #include "common/base/arena.h"
 
+/* Who the container's processes are. */
+enum container_identity {
+    AS_USER,           /* the task's user, or another that the operator allows; no capabilities */
+    AS_HOST_ROOT,      /* the operator has allowed that */
+    AS_NAMESPACE_ROOT, /* the task's user, as root of a user namespace */
+};
+
 struct container_context {
     struct packet start;
     struct user_account user;
+    enum container_identity identity;
+    struct id_maps ids; /* these two are for AS_NAMESPACE_ROOT */
+    int user_namespace;
     const char *directory; /* containers/RUN, as an absolute path; root's alone */
     struct arena arena;
 };

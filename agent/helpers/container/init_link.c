@@ -29,9 +29,13 @@ int init_link_listen(const struct container_context *context, struct error *err)
 
 static int send_descriptors(const struct container_context *context, int link)
 {
-    int descriptors[] = { STDOUT_FILENO, STDERR_FILENO, CONTAINER_INPUT_FD };
-    size_t size =
-        sizeof(descriptors) - (packet_flag(&context->start, KEY_HAS_INPUT) ? 0 : sizeof(int));
+    int descriptors[INIT_MAX_DESCRIPTORS] = { STDOUT_FILENO, STDERR_FILENO };
+    size_t count = 2;
+    if (packet_flag(&context->start, KEY_HAS_INPUT))
+        descriptors[count++] = CONTAINER_INPUT_FD;
+    if (context->identity == AS_NAMESPACE_ROOT)
+        descriptors[count++] = context->user_namespace;
+    size_t size = count * sizeof(int);
     union {
         struct cmsghdr header;
         char space[CMSG_SPACE(sizeof(descriptors))];

@@ -47,8 +47,8 @@ static int start(struct container_context *context, struct image *image, int run
     struct error *err = &failure->message;
     AUTO_BUF struct buf packet = { 0 };
     if (account_find(&context->start, &context->user, err) < 0 ||
-        container_begin(context, err) < 0 || image_obtain(context, image, err) < 0 ||
-        privileges_check_image(image, err) < 0)
+        privileges_choose(context, err) < 0 || container_begin(context, err) < 0 ||
+        image_obtain(context, image, err) < 0 || privileges_check_image(image, err) < 0)
         return -1;
     AUTO_CLOSE int listener = init_link_listen(context, err);
     if (listener < 0 || container_make(context, image, &container, err) < 0 ||

@@ -9,6 +9,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "agent/helpers/container/loans.h"
+#include "agent/helpers/container/user_namespace.h"
+#include "agent/runtime/fs_user.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/model/container_info.h"
@@ -44,14 +47,39 @@ static uint64_t mount_id(int directory, const char *path)
                                                                              : 0;
 }
 
+static bool is_container_s_own(const struct mounting *mounting, int directory)
+{
+    uint64_t id = mount_id(directory, "");
+    return id && (id == mounting->own_mount_ids[0] || id == mounting->own_mount_ids[1]);
+}
+
+/* A container's root may pass through a directory of any of the image's users. */
+static int open_part(const struct mounting *mounting, int parent, const char *name)
+{
+    int fd = open_path(parent, name);
+    if (fd >= 0 || errno != EACCES || mounting->context->identity == AS_USER ||
+        !is_container_s_own(mounting, parent))
+        return fd;
+    struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS };
+    context_act_as_root();
+    fd = (int)syscall(SYS_openat2, parent, name, &how, sizeof(how));
+    int problem = errno == ELOOP ? EACCES : errno;
+    context_act_as_user(mounting->context);
+    errno = problem;
+    return fd;
+}
+
 static int make_part(const struct mounting *mounting, int parent, const char *name, bool as_file)
 {
-    uint64_t id = mount_id(parent, "");
-    if (id && (id == mounting->own_mount_ids[0] || id == mounting->own_mount_ids[1]))
+    const struct container_context *context = mounting->context;
+    bool is_own = is_container_s_own(mounting, parent);
+    if (is_own)
         context_act_as_root();
     int result = as_file ? mknodat(parent, name, S_IFREG | 0644, 0) : mkdirat(parent, name, 0755);
+    if (result == 0 && is_own && context->identity == AS_NAMESPACE_ROOT)
+        result = fchownat(parent, name, context->user.uid, context->user.gid, AT_SYMLINK_NOFOLLOW);
     int problem = errno;
-    context_act_as_user(mounting->context);
+    context_act_as_user(context);
     errno = problem;
     return result;
 }
@@ -64,13 +92,13 @@ static int open_or_make_part(const struct mounting *mounting, int parent, const 
                              bool as_file, int links_left)
 {
     char target[PATH_MAX] = "";
-    int fd = open_path(parent, name);
+    int fd = open_part(mounting, parent, name);
     if (fd >= 0 || errno != ENOENT)
         return fd;
     if (links_left && readlinkat(parent, name, target, sizeof(target) - 1) > 0)
         return open_or_make(mounting, parent, target, as_file, links_left - 1);
     return make_part(mounting, parent, name, as_file) == 0 || errno == EEXIST
-               ? open_path(parent, name)
+               ? open_part(mounting, parent, name)
                : -1;
 }
 
@@ -134,7 +162,10 @@ static const char *make_named_volume(struct container_context *context, const ch
     if (make_directories(all, 0711, err) < 0 || make_directories(own, 0711, err) < 0 ||
         make_directories(path, 0700, err) < 0)
         return NULL;
-    if (lchown(path, context->user.uid, context->user.gid) == 0)
+    /* A running container may have given it to one of the image's users. */
+    struct stat status;
+    if (lstat(path, &status) == 0 &&
+        (status.st_uid != 0 || lchown(path, context->user.uid, context->user.gid) == 0))
         return path;
     error_sys(err, errno, "give the volume %s to '%s'", name, context->user.name);
     return NULL;
@@ -153,18 +184,43 @@ static int add_volume(struct mounting *mounting, const char *from, const char *a
         source = open_or_make(mounting, mounting->sandbox, path, false, 0);
     int problem = errno;
     context_act_as_root();
+    bool is_read_only = strstr(how, MOUNT_READ_ONLY) != NULL;
+    if (source >= 0 && !is_read_only && context->identity == AS_NAMESPACE_ROOT &&
+        loans_begin(context, source, false, err) < 0)
+        return -1;
     if (source >= 0)
-        return add_copy(mounting, source, at, strstr(how, MOUNT_READ_ONLY) != NULL, err);
+        return add_copy(mounting, source, at, is_read_only, err);
     error_sys(err, problem, "open the volume %s as '%s'", from, context->user.name);
     return problem == ENOSPC || problem == EIO ? -1 : report_task_fault(err);
+}
+
+/* A container's root may leave files of other owners there, which the agent must still serve and
+ * remove. */
+static int add_sandbox(struct mounting *mounting, int sandbox, const char *at, struct error *err)
+{
+    const struct container_context *context = mounting->context;
+    struct sandbox_owners owners = { .user = context->user.uid, .count = UINT32_MAX };
+    if (context->identity == AS_NAMESPACE_ROOT) {
+        owners.first = context->ids.users.first;
+        owners.count = context->ids.users.count;
+        if (loans_begin(context, sandbox, true, err) < 0)
+            return -1;
+    }
+    if (context->identity != AS_USER && fs_user_record_owners(sandbox, &owners) < 0 &&
+        errno != ENOTSUP)
+        return error_sys(err, errno, "note who may own files in its sandbox");
+    return add_copy(mounting, sandbox, at, false, err);
 }
 
 static int add_all(struct mounting *mounting, struct error *err)
 {
     const struct packet *start = &mounting->context->start;
     const char *group = packet_text_or_null(start, KEY_GROUP_SANDBOX);
-    if (add_copy(mounting, mounting->sandbox, CONTAINER_SANDBOX, false, err) < 0 ||
-        (group && add_volume(mounting, group, group, "", err) < 0))
+    AUTO_CLOSE int shared = group ? open_path(AT_FDCWD, group) : -1;
+    if (group && shared < 0)
+        return error_sys(err, errno, "open %s", group);
+    if (add_sandbox(mounting, mounting->sandbox, CONTAINER_SANDBOX, err) < 0 ||
+        (group && add_sandbox(mounting, shared, group, err) < 0))
         return -1;
     for (const char *from = packet_first(start, KEY_MOUNT); from;
          from = packet_next(start, KEY_MOUNT, from)) {
@@ -232,6 +288,8 @@ static int attach(struct container_context *context, void *argument, struct erro
         (!packet_flag(&context->start, KEY_PRIVILEGED) &&
          set_attributes(AT_FDCWD, "/", 0, harmless) < 0))
         return error_sys(err, errno, "enter the container's mounts");
+    if (context->identity == AS_NAMESPACE_ROOT && user_namespace_adapt_image(context, err) < 0)
+        return -1;
     mounting.own_mount_ids[0] = mount_id(AT_FDCWD, "/");
     mounting.own_mount_ids[1] = mount_id(AT_FDCWD, "/dev");
     if (mounting.count)

@@ -1,5 +1,7 @@
 #include "agent/helpers/container/privileges.h"
 
+#include "agent/helpers/container/user_namespace.h"
+#include "agent/runtime/image_root.h"
 #include "agent/runtime/kernel_file.h"
 #include "common/base/text.h"
 #include "common/model/container_info.h"
@@ -24,17 +26,59 @@ int privileges_check_image(const struct image *image, struct error *err)
     return 0;
 }
 
+static enum container_identity identity_of(const struct container_context *context)
+{
+    static const char USER[] = "--user=";
+    const struct packet *start = &context->start;
+    bool is_root = context->user.uid == 0;
+    for (const char *option = packet_first(start, KEY_OPTION); option;
+         option = packet_next(start, KEY_OPTION, option)) {
+        if (text_starts_with(option, USER))
+            is_root = container_user_is_root(option + strlen(USER));
+    }
+    if (is_root)
+        return AS_HOST_ROOT;
+    return packet_flag(start, KEY_IMAGE_ROOT) ? AS_NAMESPACE_ROOT : AS_USER;
+}
+
+int privileges_choose(struct container_context *context, struct error *err)
+{
+    context->identity = identity_of(context);
+    if (context->identity != AS_NAMESPACE_ROOT)
+        return 0;
+    if (subordinate_ids_find(&context->user, &context->ids, err) < 0)
+        return -1;
+    context->user_namespace = user_namespace_make(context, err);
+    return context->user_namespace < 0 ? -1 : 0;
+}
+
+/* The root of a user namespace gets its capabilities by entering that, and none from podman. */
+static void add_capabilities(struct podman_call *call, const struct container_context *context)
+{
+    uint64_t kept = image_root_kept_capabilities(&context->start);
+    podman_add_words(call, "--cap-drop=all --security-opt=no-new-privileges");
+    if (context->identity != AS_HOST_ROOT)
+        return;
+    for (unsigned number = 0; kept >> number; number++) {
+        if (kept >> number & 1)
+            podman_add(call, "--cap-add=%s", image_root_capability_name(number));
+    }
+}
+
 void privileges_add_options(struct podman_call *call, const struct container_context *context)
 {
     const struct user_account *user = &context->user;
+    /* user_namespace_adapt_image knows the entry by this name. */
+    AUTO_FREE char *number = xasprintf("%u", user->uid);
     podman_add(call, "--user=%u:%u", user->uid, user->gid);
     for (size_t i = 0; i < user->group_count; i++)
         podman_add(call, "--group-add=%u", user->groups[i]);
-    podman_add(call, "--passwd-entry=%s:*:%u:%u::" CONTAINER_SANDBOX ":/bin/sh", user->name,
-               user->uid, user->gid);
-    podman_add_words(call, packet_flag(&context->start, KEY_PRIVILEGED)
-                               ? "--privileged"
-                               : "--cap-drop=all --security-opt=no-new-privileges");
+    podman_add(call, "--passwd-entry=%s:*:%u:%u::" CONTAINER_SANDBOX ":/bin/sh",
+               context->identity == AS_NAMESPACE_ROOT ? number : user->name, user->uid, user->gid);
+    if (packet_flag(&context->start, KEY_PRIVILEGED))
+        podman_add(call, "--privileged");
+    else
+        add_capabilities(call, context);
 }
 
 static bool operator_chose_the_ids(const struct packet *start)

@@ -3,6 +3,8 @@
 
 #include "agent/helpers/container/images.h"
 
+/* Sets the context's identity, and makes the user namespace if that needs one. */
+int privileges_choose(struct container_context *context, struct error *err);
 /* Fails if the image has an annotation that would steer the runtime. */
 int privileges_check_image(const struct image *image, struct error *err);
 /* Adds the options for `podman create`. */

@@ -13,17 +13,20 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/runtime/image_root.h"
 #include "agent/runtime/init_protocol.h"
 #include "agent/runtime/program.h"
 
-/* Receives the two outputs, and the input if the task has any. */
-static int receive_descriptors(int link)
+struct descriptors {
+    int items[INIT_MAX_DESCRIPTORS];
+    size_t count;
+};
+
+static int receive_descriptors(int link, struct descriptors *descriptors)
 {
-    static const int places[] = { STDOUT_FILENO, STDERR_FILENO, STDIN_FILENO };
-    int descriptors[COUNT_OF(places)] = { 0 };
     union {
         struct cmsghdr header;
-        char space[CMSG_SPACE(sizeof(descriptors))];
+        char space[CMSG_SPACE(sizeof(descriptors->items))];
     } control = { 0 };
     char byte;
     struct msghdr message = { .msg_iov = &(struct iovec){ .iov_base = &byte, .iov_len = 1 },
@@ -33,13 +36,24 @@ static int receive_descriptors(int link)
     if (recvmsg(link, &message, MSG_CMSG_CLOEXEC) != 1 ||
         control.header.cmsg_len < CMSG_LEN(2 * sizeof(int)))
         return -1;
-    size_t size = MIN(control.header.cmsg_len - CMSG_LEN(0), sizeof(descriptors));
-    memcpy(descriptors, CMSG_DATA(&control.header), size);
-    for (size_t i = 0; i < COUNT_OF(places) && i < size / sizeof(int); i++) {
-        if (dup2(descriptors[i], places[i]) < 0)
-            return -1;
-    }
+    size_t size = MIN(control.header.cmsg_len - CMSG_LEN(0), sizeof(descriptors->items));
+    memcpy(descriptors->items, CMSG_DATA(&control.header), size);
+    descriptors->count = size / sizeof(int);
     return 0;
+}
+
+static int use_descriptors(const struct packet *start, const struct descriptors *descriptors,
+                           struct error *err)
+{
+    static const int places[] = { STDOUT_FILENO, STDERR_FILENO, STDIN_FILENO };
+    size_t streams = packet_flag(start, KEY_HAS_INPUT) ? 3 : 2;
+    for (size_t i = 0; i < MIN(streams, descriptors->count); i++) {
+        if (dup2(descriptors->items[i], places[i]) < 0)
+            return error_sys(err, errno, "redirect its input and output");
+    }
+    if (descriptors->count <= streams)
+        return 0;
+    return image_root_enter(descriptors->items[streams], image_root_kept_capabilities(start), err);
 }
 
 static void send_event(int link, const struct init_event *event)
@@ -54,7 +68,8 @@ static _Noreturn void become_task(const struct packet *start, int failures)
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     setsid();
-    if (program_set_environment(start, packet_text(start, KEY_USER), "/", &event.failure) == 0)
+    const char *user = packet_flag(start, KEY_IMAGE_ROOT) ? "root" : packet_text(start, KEY_USER);
+    if (program_set_environment(start, user, "/", &event.failure) == 0)
         event.status = program_execute(start, -1, &event.failure);
     _exit(write(failures, &event, sizeof(event)) < 0 ? CANNOT_EXECUTE : EXIT_FAILURE);
 }
@@ -64,7 +79,6 @@ static pid_t spawn(const struct packet *start, struct init_event *event)
 {
     const char *directory = packet_text(start, KEY_DIRECTORY);
     int failures[2];
-    event->has_failed = true;
     if (chdir(directory) < 0) {
         error_sys(&event->failure, errno, "enter the image's working directory %s", directory);
         return 0;
@@ -114,10 +128,11 @@ static void supervise(const struct packet *start, pid_t task, int link)
 int main(void)
 {
     static struct buf packet;
+    struct descriptors descriptors = { 0 };
     struct sockaddr_un address = { .sun_family = AF_UNIX, .sun_path = INIT_SOCKET };
     int link = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (connect(link, (struct sockaddr *)&address, sizeof(address)) < 0 ||
-        receive_descriptors(link) < 0 || !packet_read(link, &packet)) {
+        receive_descriptors(link, &descriptors) < 0 || !packet_read(link, &packet)) {
         fputs("mezzo-init is started by mezzo-agent, and is of no use by itself\n", stderr);
         return EXIT_FAILURE;
     }
@@ -129,8 +144,9 @@ int main(void)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_NAME, "mezzo-init");
     struct packet start = packet_open(packet.data);
-    struct init_event event = { 0 };
-    pid_t task = spawn(&start, &event);
+    struct init_event event = { .has_failed = true };
+    pid_t task =
+        use_descriptors(&start, &descriptors, &event.failure) < 0 ? 0 : spawn(&start, &event);
     send_event(link, &event);
     supervise(&start, task, link);
     return EXIT_SUCCESS;

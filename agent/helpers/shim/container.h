@@ -6,6 +6,7 @@
 #pragma once
 
 #include "agent/runtime/run_file.h"
+#include "common/base/users.h"
 
 /* Executes mezzo-container in the shim's child, which is still root. Returns only if that fails. */
 int container_exec_helper(const struct packet *start, int report_fd, struct error *err);
@@ -20,13 +21,20 @@ struct container_entry {
     int init;        /* a pidfd */
     bool is_command; /* otherwise it needs just the network */
     int directory;
+    /* A command is root wherever the task is, and has that root's capabilities. */
+    bool is_host_root;
+    int user_namespace; /* -1 unless the task is root of one */
+    uint64_t capabilities;
     struct buf environment; /* the image's */
 };
 
 /* The probe's parent calls this before the fork. */
 int container_entry_open(struct container_entry *container, const struct run_facts *facts,
                          bool is_command, struct error *err);
+/* Returns the account that the probe is to have. `container` may be NULL. */
+const struct user_account *container_probe_account(const struct container_entry *container,
+                                                   const struct user_account *user);
 /* The probe calls this before it becomes the user. */
 int container_enter_namespaces(const struct container_entry *container, struct error *err);
-/* The probe calls this after it has become the user. */
+/* The probe calls this after it has become the user. It enters the user namespace too. */
 int container_enter_directory(const struct container_entry *container, struct error *err);

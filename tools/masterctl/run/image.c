@@ -18,6 +18,15 @@ ContainerInfo *image_describe(struct ctl *ctl, const char *name, bool must_pull)
                      .mesos = ARENA_MSG(arena, ContainerInfoMesosInfo, .image = image));
 }
 
+Labels *image_root_labels(struct ctl *ctl)
+{
+    struct arena *arena = &ctl->flags.arena;
+    Labels *labels = ARENA_MSG(arena, Labels);
+    PB_APPEND(arena, labels, labels,
+              ARENA_MSG(arena, Label, .key = IMAGE_ROOT_LABEL, .value = "true"));
+    return labels;
+}
+
 bool image_is_host_volume(const char *volume)
 {
     return *volume == '/' || text_starts_with(volume, "./") || text_starts_with(volume, "../") ||

@@ -7,6 +7,8 @@
 
 /* Exits if the name is malformed. */
 ContainerInfo *image_describe(struct ctl *ctl, const char *name, bool must_pull);
+/* Returns the labels of a task that asks to be root of its image. */
+Labels *image_root_labels(struct ctl *ctl);
 /* Returns whether a --volume is HOST:CONTAINER[:ro], rather than a persistent volume's id. */
 bool image_is_host_volume(const char *volume);
 /* Exits if the volume is malformed, or `container` is NULL. */
