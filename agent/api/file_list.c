@@ -39,7 +39,7 @@ static int read_directory(struct async_request *async, struct entries *entries)
          !are_too_many(entries) && (found = readdir(directory)) != NULL;) {
         struct entry entry;
         if (text_equal(found->d_name, ".") || text_equal(found->d_name, "..") ||
-            fstatat(dirfd(directory), found->d_name, &entry.status, AT_SYMLINK_NOFOLLOW) < 0)
+            fs_user_stat(dirfd(directory), found->d_name, &entry.status) < 0)
             continue;
         entry.path = arena_printf(&async->arena, "%s/%s", async->path, found->d_name);
         entries->path_bytes += strlen(entry.path);

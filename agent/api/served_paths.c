@@ -168,7 +168,7 @@ int served_paths_fail(struct async_request *async, int problem)
  * followed. */
 static int step(struct async_request *async, int directory, const char *name, struct stat *status)
 {
-    int fd = openat(directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    int fd = fs_user_open(directory, name, O_PATH);
     if (fd < 0 || fstat(fd, status) < 0)
         served_paths_fail(async, errno);
     else if (S_ISLNK(status->st_mode))
@@ -199,7 +199,7 @@ int served_paths_open(struct async_request *async, int sandbox, const char *bene
         return -1;
     /* If the user has swapped the file meanwhile, fs_user_open_file still takes only a plain one.
      */
-    int fd = S_ISDIR(status->st_mode) ? openat(found, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+    int fd = S_ISDIR(status->st_mode) ? fs_user_open(found, ".", O_RDONLY | O_DIRECTORY)
                                       : fs_user_open_file(parent, name, O_RDONLY);
     return fd < 0 ? served_paths_fail(async, errno) : fd;
 }

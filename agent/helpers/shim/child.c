@@ -347,7 +347,7 @@ static int prepare_probe(const struct packet *probe, const struct child_setup *s
         return -1;
     if (setsid() < 0 || chdir(sandbox) < 0)
         return error_sys(err, errno, "enter the sandbox");
-    if (assume_user(probe, setup, user, err) < 0)
+    if (assume_user(probe, setup, container_probe_account(setup->container, user), err) < 0)
         return -1;
     return setup->container ? container_enter_directory(setup->container, err) : 0;
 }

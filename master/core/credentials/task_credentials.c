@@ -130,16 +130,10 @@ static bool asks_by_variable(const EnvironmentVariable *variable)
 
 bool credentials_task_gets_secret(const RunLaunch *launch)
 {
-    const Labels *labels = launch->executor ? launch->executor->labels : launch->task->labels;
     const CommandInfo *command = launch->task->command;
     const Environment *environment = command ? command->environment : NULL;
-    if (!launch_container(launch))
+    if (!launch_container(launch) || launch_has_label(launch, CREDENTIAL_LABEL))
         return true;
-    for (size_t i = 0; labels && i < labels->n_labels; i++) {
-        if (text_equal(labels->labels[i]->key, CREDENTIAL_LABEL) &&
-            is_yes(labels->labels[i]->value))
-            return true;
-    }
     for (size_t i = 0; environment && i < environment->n_variables; i++) {
         if (asks_by_variable(environment->variables[i]))
             return true;

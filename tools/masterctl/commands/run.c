@@ -23,6 +23,7 @@ struct options {
     const char *name;
     const char *image;
     bool pull;
+    bool image_root;
     bool wants_credential;
     struct flag_list env;
     struct flag_list uris;
@@ -53,6 +54,8 @@ static const struct flag run_flags[] = {
     { "image", FLAG_TEXT, OPTION(image), NULL,
       "Run in this container image. Without a COMMAND, the image's own is run.", .minimum = 1 },
     { "pull", FLAG_BOOL, OPTION(pull), NULL, "Pull the image even if the agent has it." },
+    { "image_root", FLAG_BOOL, OPTION(image_root), NULL,
+      "Start as root of the image, as nginx and postgres expect. On the host that root is you." },
     { "credential", FLAG_BOOL, OPTION(wants_credential), NULL,
       "Let a task in an image call the master, as one on the host always may." },
     { "volume", FLAG_LIST, OPTION(volumes), NULL,
@@ -181,6 +184,8 @@ static TaskInfo *describe_task(struct ctl *ctl, const struct options *options)
         ctl_usage_error(ctl, "run needs COMMAND [ARG...]");
     if (options->pull && !options->image)
         ctl_usage_error(ctl, "--pull needs --image");
+    if (options->image_root && !options->image)
+        ctl_usage_error(ctl, "--image_root needs --image");
     const char *slash = strrchr(program, '/');
     CommandInfo *command =
         ARENA_MSG(arena, CommandInfo, SET(shell, false), .value = words->count ? program : NULL,
@@ -191,6 +196,7 @@ static TaskInfo *describe_task(struct ctl *ctl, const struct options *options)
     TaskInfo *task = ARENA_MSG(
         arena, TaskInfo, .name = text_or(options->name, slash ? slash + 1 : program),
         .container = options->image ? image_describe(ctl, options->image, options->pull) : NULL,
+        .labels = options->image_root ? image_root_labels(ctl) : NULL,
         .task_id = ARENA_MSG(arena, TaskID, .value = ""),
         .agent_id = ARENA_MSG(arena, AgentID, .value = ""), .command = command,
         .kill_policy = ARENA_MSG(arena, KillPolicy,
