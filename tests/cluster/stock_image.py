@@ -35,7 +35,8 @@ def debian_entries():
     tools = [shutil.which(name) for name in TOOLS]
     [pam] = [Path(path) for path in libraries(shutil.which("su")) if "/libpam.so" in path]
     settings = [Path("/etc/pam.d", name) for name in PAM]
-    named = set(re.findall(r"^[^#\n]*\b(pam_\w+\.so)", "".join(map(Path.read_text, settings)), re.M))
+    rules = "".join(map(Path.read_text, settings))
+    named = set(re.findall(r"^[^#\n]*\b(pam_\w+\.so)", rules, re.M))
     # Like a stock image, it lacks the optional modules that would talk to the host's services.
     modules = [pam.parent / "security" / name for name in sorted(named - {"pam_systemd.so"})]
     modules = [module for module in modules if module.exists()]

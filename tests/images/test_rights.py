@@ -139,7 +139,7 @@ def test_more_is_refused_by_name_unless_the_operator_allows_it(dock):
     dock.agent.start(container_allow="privileged, ipc=host,user=root,env,entrypoint")
     assert "'user=bob'" in dock.refusal("true", dock.docker(parameters=parameters(user="bob")))
     allowed = parameters(ipc="host", user="root", env="A=1 --privileged")
-    assert dock.output(f"echo $A; id -u; readlink /proc/self/ns/ipc",
+    assert dock.output("echo $A; id -u; readlink /proc/self/ns/ipc",
                        dock.docker(parameters=allowed)) == (
         f"1 --privileged\n0\n{os.readlink('/proc/self/ns/ipc')}\n")
     assert dock.output(container=dock.docker(parameters=parameters(entrypoint="echo")),

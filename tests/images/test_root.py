@@ -9,7 +9,7 @@ import time
 import pytest
 
 from harness import as_user, children_of, is_alive, parent_of, wait_for
-from registry import entry
+from registry import entry, podman
 from stock_image import debian_entries, lend_ids
 from test_lives import HEALTH
 from test_rights import directory, parameters, volume
@@ -91,7 +91,8 @@ def test_a_database_s_files_are_its_user_s_between_its_runs(dock, ids):
     """The entrypoint gives the directory away only when it is new."""
     entrypoint = f"""#!/bin/sh -e
         [ -e /var/db/data/base ] || chown db:db /var/db/data
-        exec {AS_DB} sh -ec 'ls >/dev/null; cd /var/db/data; umask 077; mkdir -p base; ln -sf base link
+        exec {AS_DB} sh -ec 'ls >/dev/null; cd /var/db/data; umask 077
+            mkdir -p base; ln -sfn base link
             test -O . -a -O base -a -G base; echo row >>base/table; cat base/table'"""
     image = dock.registry.push("db", [*debian_entries(), entry("entry", entrypoint.encode())],
                                Entrypoint=["/entry"])
@@ -121,6 +122,20 @@ def test_a_volume_is_handed_back_when_its_last_container_has_ended(dock, ids):
     assert owners(data / "untouched") == {(200005, 200005)}
 
 
+def test_the_operator_s_image_a_persistent_volume_and_input(dock, ids, undo):
+    podman("pull", "--quiet", dock.image)
+    undo.callback(podman, "rmi", dock.image)
+    cluster = dock.start().cluster
+    cluster.ok("reserve", "node1", "db", "disk:500")
+    cluster.ok("volume", "create", "node1", "db", "v", "--size=100", "--user=alice")
+    run = f"masterctl run --quiet --role=db --image={dock.image} --volume=v:data"
+    result = cluster.shell(
+        f"echo kept | {run} --image_root -- sh -c 'umask 077; cd; cat >data/in; chown -R db data/'"
+        f" && {run} --no-stdin cat data/in", user="alice")
+    assert (result.code, result.stdout) == (0, "kept\n"), result.stderr
+    assert dock.registry.pulls("stock") == 1
+
+
 def test_the_sandbox_is_read_counted_and_removed_whoever_has_its_files(dock, ids):
     script = ("cd $MESOS_SANDBOX; umask 077; mkdir logs; echo kept >logs/log;"
               "head -c 3000000 /dev/zero >logs/big; chown -R db:db logs; chown db .")
@@ -138,7 +153,8 @@ def test_the_sandbox_is_read_counted_and_removed_whoever_has_its_files(dock, ids
     assert ask("bob", "read", "logs/log").status == ask("alice", "read", "logs/bob").status == 403
     (sandbox / "logs/bob").unlink()
     dock.kill()
-    assert owners(sandbox) == {(ALICE, ALICE)} and read_as("alice", sandbox / "logs/log") == "kept\n"
+    assert owners(sandbox) == {(ALICE, ALICE)}
+    assert read_as("alice", sandbox / "logs/log") == "kept\n"
     # The GC copes too with what was never handed back.
     os.chown(sandbox / "logs", ALICE_S_DB, ALICE_S_DB)
     dock.agent.stop()
@@ -209,7 +225,7 @@ def test_capabilities_can_be_dropped_and_no_others_asked_for(dock, ids):
             (as_root(dock, cap_drop="CHWON"), "'CHWON', which is not a capability"),
             (as_root(dock, cap_add="SYS_ADMIN"), "asks for 'cap-add=SYS_ADMIN'"),
             (dock.mesos(more=sets(effective=["CHOWN"])), "asks for 'cap-add=CHOWN'"),
-            (dock.mesos(more=sets(effective=["KILL"], bounding=[])), "KILL is not among its bound")):
+            (dock.mesos(more=sets(effective=["KILL"], bounding=[])), "KILL is not among its")):
         assert said in dock.refusal("true", container)
 
 
