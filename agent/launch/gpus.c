@@ -3,10 +3,12 @@
 #include <ctype.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <glob.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include "agent/runtime/cdi.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 
@@ -23,12 +25,14 @@ struct nvml {
     int (*uuid)(void *device, char *text, unsigned size);
     int (*name)(void *device, char *text, unsigned size);
     int (*minor_number)(void *device, unsigned *minor);
+    int (*mig_mode)(void *device, unsigned *current, unsigned *pending); /* NULL in old drivers */
 };
 
 #define LOAD(member, symbol) ((*(void **)&nvml->member = dlsym(library, symbol)) != NULL)
 
 static bool load_nvml(struct nvml *nvml, void *library)
 {
+    (void)LOAD(mig_mode, "nvmlDeviceGetMigMode");
     return LOAD(init, "nvmlInit_v2") && LOAD(shutdown, "nvmlShutdown") &&
            LOAD(describe, "nvmlErrorString") && LOAD(count, "nvmlDeviceGetCount_v2") &&
            LOAD(handle, "nvmlDeviceGetHandleByIndex_v2") && LOAD(uuid, "nvmlDeviceGetUUID") &&
@@ -45,39 +49,46 @@ static struct gpu ask_about(const struct nvml *nvml, unsigned index, struct aren
     int result = nvml->handle(index, &device);
     if (result == 0)
         result = nvml->uuid(device, uuid, sizeof(uuid));
-    if (result) {
-        log_warn("GPU not offered index=%u reason=%s", index, nvml->describe(result));
-        return (struct gpu){ 0 };
-    }
+    if (result)
+        return (struct gpu){ .fault =
+                                 arena_printf(arena, "NVML says: %s", nvml->describe(result)) };
     struct gpu gpu = { .id = arena_strdup(arena, uuid) };
     if (nvml->name(device, name, sizeof(name)) == 0)
         gpu.model = arena_strdup(arena, name);
     if (nvml->minor_number(device, &minor) == 0)
         gpu.device = makedev(NVIDIA_MAJOR, minor);
+    unsigned has_mig = 0;
+    unsigned will_have_mig = 0;
+    if (nvml->mig_mode && nvml->mig_mode(device, &has_mig, &will_have_mig) == 0 && has_mig)
+        gpu.fault = arena_printf(arena,
+                                 "it is in MIG mode, where CUDA cannot use it whole; turn that off "
+                                 "with `nvidia-smi -i %u -mig 0`",
+                                 index);
     return gpu;
 }
 
-static void ask_nvml(struct gpus *gpus, struct arena *arena)
+/* A machine without the library has no GPUs, and that is no error. */
+static int ask_nvml(struct gpus *gpus, struct arena *arena, struct error *err)
 {
     /* The library is never closed, because it leaves threads and exit handlers behind. */
     void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
     struct nvml nvml;
+    Dl_info origin;
     unsigned count = 0;
     if (!library)
-        return;
-    if (!load_nvml(&nvml, library)) {
-        log_warn("GPUs not detected reason=%s", dlerror());
-        return;
-    }
+        return 0;
+    if (!load_nvml(&nvml, library))
+        return error_set(err, "%s", dlerror());
+    if (dladdr(*(void **)&nvml.init, &origin))
+        gpus->driver = gpu_driver_find(origin.dli_fname, arena);
     int result = nvml.init();
-    if (result) {
-        log_warn("GPUs not detected reason=NVML says: %s", nvml.describe(result));
-        return;
-    }
+    if (result)
+        return error_set(err, "NVML says: %s", nvml.describe(result));
     nvml.count(&count);
     for (unsigned i = 0; i < count; i++)
         ARENA_APPEND(arena, gpus->items, gpus->count, ask_about(&nvml, i, arena));
     nvml.shutdown();
+    return 0;
 }
 
 /* ---- --gpu_devices */
@@ -109,6 +120,8 @@ static int offer(struct gpus *gpus, struct gpu *gpu, struct arena *arena, struct
 {
     if (gpu->is_offered)
         return error_set(err, "the GPU %s is named twice", gpu->id);
+    if (gpu->fault)
+        return error_set(err, "the GPU %s cannot be offered: %s", gpu->id, gpu->fault);
     gpu->is_offered = true;
     ARENA_APPEND(arena, gpus->offered_ids, gpus->offered, gpu->id);
     return 0;
@@ -160,28 +173,124 @@ static int offer_all_named(struct gpus *gpus, const char *named, int64_t wanted,
     return 0;
 }
 
-int gpus_find(struct gpus *gpus, const char *named, int64_t wanted, struct arena *arena,
-              struct error *err)
+/* Without NVML, only /dev shows which other GPUs there are for tasks to be kept from. */
+static void add_unnamed(struct gpus *gpus, struct arena *arena)
 {
-    *gpus = (struct gpus){ 0 };
-    if (wanted > MAX_GPUS)
-        return error_about_flag(err, "resources", ": an agent can have at most %d gpus", MAX_GPUS);
-    ask_nvml(gpus, arena);
-    if (named)
-        return offer_all_named(gpus, named, wanted, arena, err);
+    glob_t nodes = { 0 };
+    glob("/dev/nvidia[0-9]*", 0, NULL, &nodes);
+    for (size_t i = 0; i < nodes.gl_pathc; i++) {
+        struct gpu gpu = { .id = arena_strdup(arena, nodes.gl_pathv[i]) };
+        struct error no_device;
+        if (node_of(gpu.id, &gpu.device, &no_device) == 0 && !find(gpus, gpu.id, gpu.device))
+            ARENA_APPEND(arena, gpus->items, gpus->count, gpu);
+    }
+    globfree(&nodes);
+}
+
+/* ---- Without --gpu_devices */
+
+/* Adds why each GPU that is left out cannot be used. */
+static void describe_faults(struct buf *text, const struct gpus *gpus)
+{
+    for (size_t i = 0; i < gpus->count; i++) {
+        const char *fault = gpus->items[i].fault;
+        if (!fault)
+            continue;
+        size_t first = i;
+        while (i + 1 < gpus->count && text_equal(gpus->items[i + 1].fault, fault))
+            i++;
+        buf_separate(text, "; ");
+        if (first == i)
+            buf_printf(text, "GPU %zu is not offered: %s", i, fault);
+        else
+            buf_printf(text, "GPUs %zu to %zu are not offered: %s", first, i, fault);
+    }
+}
+
+static int offer_first(struct gpus *gpus, int64_t wanted, struct arena *arena, struct error *err)
+{
     /* If NVML finds none, the GPUs that --resources asks for are simply numbered. */
     int64_t numbered = gpus->count ? 0 : wanted;
     for (int64_t i = 0; i < numbered; i++)
         ARENA_APPEND(arena, gpus->items, gpus->count,
                      ((struct gpu){ .id = arena_printf(arena, "%" PRId64, i) }));
     for (size_t i = 0; i < gpus->count && (int64_t)gpus->offered != wanted; i++) {
-        if (gpus->items[i].id)
+        if (!gpus->items[i].fault)
             offer(gpus, &gpus->items[i], arena, err);
     }
-    if ((int64_t)gpus->offered < wanted)
-        return error_about_flag(err, "resources",
-                                " has gpus:%" PRId64 ", but NVML finds only %zu that work", wanted,
-                                gpus->offered);
+    if ((int64_t)gpus->offered >= wanted)
+        return 0;
+    AUTO_BUF struct buf faults = { 0 };
+    describe_faults(&faults, gpus);
+    return error_about_flag(err, "resources",
+                            " has gpus:%" PRId64 ", but NVML finds only %zu that work%s%s", wanted,
+                            gpus->offered, faults.length ? "; " : "", buf_text(&faults));
+}
+
+/* ---- The whole machine */
+
+bool gpu_is_nvidia(const struct gpu *gpu)
+{
+    return !gpu->device || major(gpu->device) == NVIDIA_MAJOR;
+}
+
+static void prepare_driver(struct gpus *gpus, struct arena *arena)
+{
+    struct error err;
+    if (gpu_driver_prepare(&err) == 0)
+        return;
+    for (size_t i = 0; i < gpus->count; i++)
+        gpus->items[i].fault = text_or(gpus->items[i].fault, arena_strdup(arena, err.text));
+}
+
+static bool has_driver_for_images(const struct gpus *gpus)
+{
+    for (size_t i = 0; !gpus->driver.directory_count && i < gpus->count; i++) {
+        const struct gpu *gpu = &gpus->items[i];
+        if (gpu->is_offered && gpu_is_nvidia(gpu) && !cdi_mentions(gpu->id))
+            return false;
+    }
+    return true;
+}
+
+/* An operator who has chosen the GPUs expects no others. `nvml_problem` may be NULL. */
+static const char *find_trouble(const struct gpus *gpus, struct gpu_request request,
+                                const char *nvml_problem, struct arena *arena)
+{
+    AUTO_BUF struct buf text = { 0 };
+    if (nvml_problem && !request.named && request.wanted != 0)
+        buf_printf(&text, "no GPU was detected: %s", nvml_problem);
+    if (!request.named && request.wanted < 0)
+        describe_faults(&text, gpus);
+    if (request.runs_images && !has_driver_for_images(gpus)) {
+        buf_separate(&text, "; ");
+        buf_puts(&text, "tasks in images cannot have GPUs: there is no libcuda.so.1 beside NVML, "
+                        "and no CDI specification names them");
+    }
+    return text.length ? arena_strdup(arena, text.data) : NULL;
+}
+
+int gpus_find(struct gpus *gpus, struct gpu_request request, struct arena *arena, struct error *err)
+{
+    struct error nvml_problem;
+    *gpus = (struct gpus){ 0 };
+    if (request.wanted > MAX_GPUS)
+        return error_about_flag(err, "resources", ": an agent can have at most %d gpus", MAX_GPUS);
+    bool nvml_failed = ask_nvml(gpus, arena, &nvml_problem) < 0;
+    bool has_detected = gpus->count > 0;
+    if (request.wanted != 0 && !request.is_dry_run)
+        prepare_driver(gpus, arena);
+    int result = request.named ? offer_all_named(gpus, request.named, request.wanted, arena, err)
+                               : offer_first(gpus, request.wanted, arena, err);
+    if (result < 0)
+        return -1;
+    if (request.named && !has_detected)
+        add_unnamed(gpus, arena);
+    gpus->trouble = find_trouble(gpus, request, nvml_failed ? nvml_problem.text : NULL, arena);
+    if (gpus->trouble)
+        log_warn("GPUs cannot all be used reason=%s remedy=mend that and restart the agent, or "
+                 "choose its GPUs with --gpu_devices or with gpus:N in --resources",
+                 gpus->trouble);
     return 0;
 }
 

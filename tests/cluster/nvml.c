@@ -1,10 +1,11 @@
 /* A stand-in for NVIDIA's management library, built by test_gpus.py. It has three GPUs, whose
- * device numbers are not their indexes. NVML_FAILS=init, or an index, makes that fail. */
+ * device numbers are not their indexes. NVML_FAILS=init, or an index, makes that fail, and
+ * NVML_MIG=INDEX puts that GPU in MIG mode. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { GPUS = 3, FIRST_MINOR = 200, DRIVER_NOT_LOADED = 9, GPU_IS_LOST = 15 };
+enum { GPUS = 3, FIRST_MINOR = 200, NOT_SUPPORTED = 3, DRIVER_NOT_LOADED = 9, GPU_IS_LOST = 15 };
 
 int nvmlInit_v2(void);
 int nvmlShutdown(void);
@@ -14,6 +15,7 @@ int nvmlDeviceGetHandleByIndex_v2(unsigned index, const unsigned **device);
 int nvmlDeviceGetUUID(const unsigned *device, char *text, unsigned size);
 int nvmlDeviceGetName(const unsigned *device, char *text, unsigned size);
 int nvmlDeviceGetMinorNumber(const unsigned *device, unsigned *minor);
+int nvmlDeviceGetMigMode(const unsigned *device, unsigned *current, unsigned *pending);
 
 static const unsigned indexes[GPUS] = { 0, 1, 2 };
 
@@ -66,5 +68,15 @@ int nvmlDeviceGetName(const unsigned *device, char *text, unsigned size)
 int nvmlDeviceGetMinorNumber(const unsigned *device, unsigned *minor)
 {
     *minor = FIRST_MINOR + GPUS - 1 - *device;
+    return 0;
+}
+
+int nvmlDeviceGetMigMode(const unsigned *device, unsigned *current, unsigned *pending)
+{
+    const char *index = getenv("NVML_MIG");
+    if (!index)
+        return NOT_SUPPORTED;
+    *current = (unsigned)*index == '0' + *device;
+    *pending = *current;
     return 0;
 }

@@ -1,5 +1,7 @@
 """GPUs, with a stand-in for NVML and stand-in device nodes."""
+import json
 import os
+import shutil
 import stat
 import subprocess
 from pathlib import Path
@@ -7,21 +9,30 @@ from pathlib import Path
 import pytest
 
 from conftest import SCRATCH
-from test_executors import Job
 from web import Scheduler
-from wire import make_task, mesos, scalar
+from wire import mesos, scalar
 
 SMALL = "cpus:4;mem:1024"
+MINORS = (202, 201, 200)  # of the stand-in's GPUs, by index
+NODES = [f"/dev/nvidia{minor}" for minor in MINORS]
+DENIED = "; ".join(f"cat {node} 2>&1 | grep -q 'not permitted' && echo {index}"
+                   for index, node in enumerate(NODES))
 
 
 @pytest.fixture
-def nvml(monkeypatch):
-    library = SCRATCH / "nvml/libnvidia-ml.so.1"
-    if not library.exists():
-        library.parent.mkdir()
-        subprocess.run(["cc", "-shared", "-fPIC", "-o", library,
+def nvml(scratch, monkeypatch):
+    """Returns the directory of the driver's libraries."""
+    built = SCRATCH / "libnvidia-ml.so.1"
+    if not built.exists():
+        subprocess.run(["cc", "-shared", "-fPIC", "-o", built,
                         Path(__file__).with_name("nvml.c")], check=True)
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(library.parent))
+    directory = scratch / "driver"
+    directory.mkdir()
+    shutil.copy(built, directory)
+    (directory / "libcuda.so.550.1").write_text("the host's driver\n")
+    (directory / "libcuda.so.1").symlink_to("libcuda.so.550.1")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(directory))
+    return directory
 
 
 @pytest.fixture
@@ -32,7 +43,7 @@ def no_nvml(nvml, monkeypatch):
 
 def visible(pid):
     variables = Path(f"/proc/{pid}/environ").read_text().split("\0")
-    return next(v for v in variables if v.startswith("CUDA_VISIBLE_DEVICES=")).partition("=")[2]
+    return dict(v.split("=", 1) for v in variables if v).get("CUDA_VISIBLE_DEVICES")
 
 
 def test_each_task_has_its_own_gpus_across_a_restart(no_nvml, bare):
@@ -88,43 +99,94 @@ def test_a_user_s_mistakes_are_named(cluster):
         assert status.state == mesos.TASK_ERROR and said in status.message
 
 
+def make_node(name, minor):
+    os.mknod(f"/dev/{name}", stat.S_IFCHR, os.makedev(195, minor))
+    os.chmod(f"/dev/{name}", 0o666)
+
+
 @pytest.fixture
-def nodes(private_machine, confined):
-    """Those of the stand-in's GPUs, by index. No driver has their numbers."""
-    directory = confined.path / "dev"
-    directory.mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "dev", "nodes", directory], check=True)
-    for index in range(3):
-        os.mknod(directory / f"gpu{index}", stat.S_IFCHR | 0o666, os.makedev(195, 202 - index))
-    yield directory
-    subprocess.run(["umount", directory], check=True)
-
-
-def denied(nodes):
-    return f"for i in 0 1 2; do cat {nodes}/gpu$i 2>&1 | grep -q 'not permitted' && echo $i; done"
+def dev(private_machine, scratch, undo):
+    """A /dev of this process's own, with the stand-in's GPUs. No driver has their numbers."""
+    copy = scratch / "dev"
+    copy.mkdir()
+    # If the copy is left half made, removing the scratch directory must not reach into /dev/shm.
+    undo.callback(subprocess.run, ["umount", "--lazy", "--quiet", copy])
+    subprocess.run(["sh", "-ec", """mount -t tmpfs -o dev,mode=755 nodes .; cd "$PWD"
+        cp -a /dev/null /dev/zero /dev/full /dev/*random /dev/tty /dev/ptmx /dev/fd /dev/std* .
+        for name in pts shm; do mkdir $name; mount --bind /dev/$name $name; done
+        cd /; mount --move "$OLDPWD" /dev"""], cwd=copy, check=True)
+    undo.callback(subprocess.run, ["umount", "--lazy", "/dev"], check=True)
+    for minor in MINORS:
+        make_node(f"nvidia{minor}", minor)
 
 
 @pytest.mark.parametrize("by_path", [False, True])
-def test_a_task_cannot_open_the_gpus_of_others(nvml, confined, nodes, monkeypatch, by_path):
+def test_a_task_cannot_open_the_gpus_of_others(nvml, confined, dev, monkeypatch, by_path):
+    """CUDA counts only the GPUs that it can open, so the second task's is its number 0."""
     monkeypatch.setenv("NVML_FAILS", "init" if by_path else "")
-    paths = ",".join(f"{nodes}/gpu{index}" for index in range(3))
-    confined.start_agent(isolation=None, gpu_devices=paths if by_path else None)
+    confined.start_agent(isolation=None, gpu_devices=",".join(NODES[:2]) if by_path else None)
     confined.run_held("--gpus=1")
-    script = denied(nodes) + "; head -c1 /dev/zero >/dev/null"
-    assert confined.ok("run", "--gpus=1", "--", "sh", "-c", script) == "0\n2\n"
-    assert confined.ok("run", "--", "sh", "-c", script) == "0\n1\n2\n"
+    script = DENIED + "; head -c1 /dev/zero >/dev/null; echo $CUDA_VISIBLE_DEVICES"
+    assert confined.ok("run", "--gpus=1", "--", "sh", "-c", script).split() == [
+        "0", "2", "0" if by_path else "GPU-fake-1"]
+    assert confined.ok("run", "--", "sh", "-c", script).split() == ["0", "1", "2"]
 
 
-def test_an_executor_may_open_the_gpus_of_its_tasks(nvml, confined, nodes):
-    confined.start_agent(isolation=None)
-    job = Job(confined, "a").running("a")
-    offer = job.scheduler.offer()
-    job.scheduler.launch(offer, make_task(offer, "b", command=None, executor=job.info,
-                                          resources=[scalar("gpus", 2)]))
-    job.executor.next("LAUNCH")
-    line = next(line for line in open(f"/proc/{job.hold.pid}/cgroup") if ":devices:" in line)
-    joined = f"echo $$ >/sys/fs/cgroup/devices{line.strip().split(':')[2]}/tasks; {denied(nodes)}"
-    assert subprocess.run(["sh", "-c", joined], capture_output=True).stdout == b"2\n"
+def gpu_trouble(cluster):
+    checks = json.loads(cluster.ctl("doctor", "--json").stdout)
+    [check] = [check for check in checks if check["check"] == "gpus"]
+    return "" if check["ok"] else check["message"]
+
+
+def offered(cluster):
+    return cluster.list("agents")[0]["resources"].get("gpus", 0)
+
+
+def test_a_gpu_in_mig_mode_is_not_offered(nvml, confined, dev, monkeypatch):
+    monkeypatch.setenv("NVML_MIG", "1")
+    for options in ({"gpu_devices": "1"}, {"gpu_devices": NODES[1]}, {"resources": "gpus:3"}):
+        process = confined.new_agent(**options).launch()
+        assert process.wait() != 0 and "in MIG mode" in process.stderr
+    agent = confined.start_agent(isolation=None)
+    assert offered(confined) == 2 and "nvidia-smi -i 1 -mig 0" in agent.process.stderr
+    assert "GPU 1 is not offered: it is in MIG mode" in gpu_trouble(confined)
+    assert confined.ok("run", "--gpus=2", "--", "sh", "-c", DENIED + "; true") == "1\n"
+    agent.stop()
+    agent.start(gpu_devices="0,2")
+    assert gpu_trouble(confined) == ""
+
+
+@pytest.mark.parametrize("fails, said", [("init", "NVML says: Driver Not Loaded"),
+                                         ("2", "GPU 2 is not offered: NVML says: GPU is lost")])
+def test_doctor_names_what_nvml_cannot_reach(nvml, bare, monkeypatch, fails, said):
+    monkeypatch.setenv("NVML_FAILS", fails)
+    bare.start_master()
+    agent = bare.start_agent()
+    assert said in gpu_trouble(bare) and said in agent.process.stderr
+    agent.stop()
+    agent.start(resources=f"{SMALL};gpus:0")
+    assert gpu_trouble(bare) == ""
+
+
+@pytest.mark.parametrize("script, said", [
+    ('[ "$*" = "-u -c 0" ] && /bin/mknod /dev/nvidia-uvm c 195 250', ""),
+    ("exit 1", "see why with `modprobe nvidia-uvm`"), (None, "install nvidia-modprobe")])
+def test_the_shared_device_is_made_after_a_boot(nvml, bare, dev, script, said):
+    make_node("nvidiactl", 255)
+    if script:
+        (nvml / "nvidia-modprobe").write_text(f"#!/bin/sh\n{script}\n")
+        (nvml / "nvidia-modprobe").chmod(0o755)
+    bare.start_master()
+    agent = bare.new_agent(prefix=["env", f"PATH={nvml}:{SCRATCH}/bin"])
+    assert agent.launch(check_config="true").wait() == 0 and not os.path.exists("/dev/nvidia-uvm")
+    agent.start(check_config=None)
+    trouble = gpu_trouble(bare)
+    if said:
+        assert offered(bare) == 0 and "GPUs 0 to 2 are not offered" in trouble and said in trouble
+        agent.stop()
+        assert agent.launch(resources="gpus:3").wait() != 0 and said in agent.process.stderr
+    else:
+        assert (offered(bare), trouble) == (3, "") and os.path.exists("/dev/nvidia-uvm")
 
 
 @pytest.mark.parametrize("before, after", [("", "init"), ("init", "")])
