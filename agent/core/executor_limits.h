@@ -9,7 +9,8 @@ enum { SHRINK_DELAY_MS = SECOND_MS };
 /* Returns whether the limits in force cover the executor's tasks. If they do not, a resize is
  * under way when it returns. */
 bool executor_limits_ensure(struct node *node, struct executor *executor);
-/* Lowers the limits after a delay, since another task usually follows one that has ended. */
+/* Lowers the limits after a delay, since another task usually follows one that has ended. GPUs are
+ * taken back at once. */
 void executor_limits_shrink_soon(struct node *node, struct executor *executor);
 /* Forgets which limits are in force, so that the next task has them set again. */
 void executor_limits_forget(struct node *node, struct executor *executor);

@@ -23,55 +23,9 @@ static int64_t requested(const struct run *run, const char *name)
     return llround(MIN(sum * ONE, LARGEST_AMOUNT));
 }
 
-static bool is_offered(const struct node *node, const char *id)
+int64_t run_resources_gpu_count(const struct run *run)
 {
-    for (size_t i = 0; i < node->gpu_count; i++) {
-        if (text_equal(node->gpus[i], id))
-            return true;
-    }
-    return false;
-}
-
-static bool is_number(const char *id)
-{
-    return !id[strspn(id, "0123456789")];
-}
-
-/* A GPU goes by its UUID while NVML works and by a number otherwise, and before a restart the agent
- * may have known it by the other name. */
-static bool may_hold_gpu(const struct node *node, const struct run *run, const char *id)
-{
-    AUTO_FREE char *all = xstrdup(run->gpus);
-    for (char *rest = all; rest;) {
-        const char *held = strsep(&rest, ",");
-        if (text_equal(held, id) || (is_number(held) != is_number(id) && !is_offered(node, held)))
-            return true;
-    }
-    return false;
-}
-
-static bool is_free(const struct node *node, const char *id)
-{
-    LIST_EACH (run, &node->runs, struct run, link) {
-        if (may_hold_gpu(node, run, id) && !run_has_ended(run))
-            return false;
-    }
-    return true;
-}
-
-bool run_resources_assign_gpus(const struct node *node, struct run *run)
-{
-    AUTO_BUF struct buf chosen = { 0 };
-    int64_t wanted = requested(run, "gpus") / ONE;
-    for (size_t i = 0; wanted && i < node->gpu_count; i++) {
-        if (!is_free(node, node->gpus[i]))
-            continue;
-        buf_separate(&chosen, ",");
-        buf_puts(&chosen, node->gpus[i]);
-        wanted--;
-    }
-    run->gpus = wanted ? NULL : xstrdup(chosen.data);
-    return !wanted;
+    return requested(run, "gpus") / ONE;
 }
 
 /* Returns the limit in thousandths, INT64_MAX if it is infinite, or -1 if the task names none. */
@@ -107,13 +61,18 @@ void run_resources_add_own(struct limits *limits, const struct run *run)
     limits_add(limits, &own);
 }
 
-static void add_disk_and_gpus(struct limits *limits, struct buf *gpus, const struct run *run)
+static void add_gpus(struct buf *gpus, const struct run *run)
 {
-    limits_add_disk(limits, bytes(requested(run, "disk")));
     if (!run->gpus)
         return;
     buf_separate(gpus, ",");
     buf_puts(gpus, run->gpus);
+}
+
+static void add_disk_and_gpus(struct limits *limits, struct buf *gpus, const struct run *run)
+{
+    limits_add_disk(limits, bytes(requested(run, "disk")));
+    add_gpus(gpus, run);
 }
 
 struct limits run_resources_limits(const struct run *run)
@@ -131,8 +90,10 @@ struct limits run_resources_limits(const struct run *run)
     }
     add_disk_and_gpus(&limits, &gpus, run);
     volumes_describe(&volumes, run->launch);
-    if (run->default_executor)
+    if (run->default_executor) {
+        add_gpus(&gpus, run->default_executor);
         volumes_describe(&group_volumes, run->default_executor->launch);
+    }
     if (run_is_live_executor(run)) {
         LIST_EACH (task, &run->executor->tasks, struct run, executor_link) {
             run_resources_add_own(&limits, task);
@@ -141,6 +102,7 @@ struct limits run_resources_limits(const struct run *run)
         }
     }
     limits.gpus = gpus.data;
+    limits.finds_any_gpu = text_equal(run->visible_gpus, ANY_ALLOWED_GPU);
     limits.volumes = volumes.data;
     limits.group_volumes = group_volumes.data;
     return limits;

@@ -1,12 +1,13 @@
-/* What a run's resources come to on this machine: which GPUs it gets, and its limits. */
+/* What a run's resources come to on this machine: its limits. */
 #pragma once
 
 #include "agent/core/internal.h"
 
-/* Chooses the GPUs of a new run. Returns false if too few are free. */
-bool run_resources_assign_gpus(const struct node *node, struct run *run);
+/* Returns how many GPUs the run itself asks for. */
+int64_t run_resources_gpu_count(const struct run *run);
 /* A custom executor's limits include its tasks', and a task that shares its group's limits gets
- * the cpus and memory of all in its default executor. The caller frees the result. */
+ * the cpus and memory of all in its default executor. That executor's own GPUs are for all of its
+ * tasks. The caller frees the result. */
 struct limits run_resources_limits(const struct run *run);
 /* Adds the cpus and memory of that run alone. */
 void run_resources_add_own(struct limits *limits, const struct run *run);

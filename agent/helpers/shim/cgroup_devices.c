@@ -1,13 +1,16 @@
 #include "agent/helpers/shim/cgroup_devices.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/bpf.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "agent/runtime/kernel_file.h"
 #include "common/base/arena.h"
+#include "common/base/text.h"
 
 enum { RESULT = BPF_REG_0, CONTEXT = BPF_REG_1, TYPE, MAJOR, MINOR };
 
@@ -104,4 +107,53 @@ int cgroup_devices_set(const struct cgroup *cgroup, const struct packet *limits,
         failed = write_rules(path, "devices.deny", limits, KEY_DENY) < 0 ||
                  write_rules(path, "devices.allow", limits, KEY_ALLOW) < 0;
     return failed ? error_sys(err, errno, "keep other tasks' GPUs from the cgroup %s", path) : 0;
+}
+
+/* ---- Devices that were opened while that was allowed */
+
+/* It asks no file system's server, which might never answer. */
+static bool is_foreign(int directory, const char *name, const struct packet *limits)
+{
+    struct statx status;
+    if (statx(directory, name, AT_STATX_DONT_SYNC, STATX_TYPE, &status) < 0 ||
+        !S_ISCHR(status.stx_mode))
+        return false;
+    AUTO_FREE char *opened = xasprintf("%u:%u", status.stx_rdev_major, status.stx_rdev_minor);
+    for (const char *device = packet_first(limits, KEY_FOREIGN); device;
+         device = packet_next(limits, KEY_FOREIGN, device)) {
+        if (text_equal(device, opened))
+            return true;
+    }
+    return false;
+}
+
+static bool has_foreign_open(const char *pid, const struct packet *limits)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%s/fd", pid);
+    DIR *descriptors = opendir(path);
+    if (!descriptors)
+        return false;
+    bool found = false;
+    for (const struct dirent *entry; !found && (entry = readdir(descriptors)) != NULL;)
+        found = is_foreign(dirfd(descriptors), entry->d_name, limits);
+    closedir(descriptors);
+    return found;
+}
+
+int cgroup_devices_check_closed(const struct cgroup *cgroup, const struct packet *limits,
+                                struct error *err)
+{
+    AUTO_BUF struct buf pids = { 0 };
+    if (packet_first(limits, KEY_FOREIGN))
+        kernel_file_read(&pids, cgroup_path(cgroup, DEVICES), "cgroup.procs");
+    for (char *rest = pids.data; rest && *rest;) {
+        const char *pid = strsep(&rest, "\n");
+        if (has_foreign_open(pid, limits))
+            return error_set(err,
+                             "the executor's process %s has kept open a GPU that is now another "
+                             "task's, and CUDA there would go on using it. Run each task in a new "
+                             "process, or put the GPUs among the executor's own resources",
+                             pid);
+    }
+    return 0;
 }
