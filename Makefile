@@ -64,7 +64,8 @@ PROBE     := $(BUILD)/libexec/mezzo/mezzo-probe
 ACCOUNT   := $(BUILD)/libexec/mezzo/mezzo-account
 CONTAINER := $(BUILD)/libexec/mezzo/mezzo-container
 INIT      := $(BUILD)/libexec/mezzo/mezzo-init
-HELPERS   := $(ACCOUNT) $(CONTAINER) $(INIT) $(SHIM) $(FETCHER) $(PROBE)
+KEEPER    := $(BUILD)/libexec/mezzo/mezzo-keeper
+HELPERS   := $(ACCOUNT) $(CONTAINER) $(INIT) $(KEEPER) $(SHIM) $(FETCHER) $(PROBE)
 LIBRARY   := $(BUILD)/lib/libmezzo.so
 LIBMESOS  := $(if $(JNI_HEADER),$(BUILD)/lib/libmesos.so)
 PAGE      := $(sort $(wildcard $(addprefix master/ui/*.,html css js svg)))
@@ -141,6 +142,7 @@ $(BUILD)/bin/masterctl: $(call objects,tools/masterctl tools/masterctl/*) $(COMM
 $(SHIM): $(call objects,agent/helpers/shim) $(RUNTIME) $(COMMON)
 $(FETCHER): $(call objects,agent/helpers/fetch) $(RUNTIME) $(COMMON)
 $(PROBE): $(call objects,agent/helpers/probe)
+$(KEEPER): $(call objects,agent/helpers/keeper)
 $(CONTAINER): $(call objects,agent/helpers/container) $(RUNTIME) $(COMMON)
 $(INIT): $(BUILD)/obj/plain/agent/helpers/init/main.o $(PLAIN)
 $(ACCOUNT): $(call objects,agent/helpers/account) $(RUNTIME) $(COMMON)
@@ -155,6 +157,7 @@ $(BUILD)/tests/codec: $(BUILD)/obj/tests/cluster/codec.o $(COMMON)
 $(SHIM): LIBS := $(if $(SANITIZE),-lm,-static-pie)
 $(ACCOUNT): LIBS := -lm
 $(CONTAINER): LIBS := -ljansson -lm
+$(KEEPER): LIBS :=
 $(INIT): LIBS := -static-pie
 $(FETCHER): LIBS := -lcurl -larchive -lssl -lcrypto -lz -lm
 $(FUZZER): LIBS += -fsanitize=fuzzer
@@ -193,7 +196,7 @@ install: all
 	install -d $(DESTDIR)$(PREFIX)/lib/pkgconfig
 	sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' common/libmezzo/mezzo.pc.in > $(DESTDIR)$(PREFIX)/lib/pkgconfig/mezzo.pc
 	install -d $(DESTDIR)$(PREFIX)/lib/systemd/system
-	for unit in etc/systemd/*; do sed 's|/usr/bin/mezzo|$(PREFIX)/bin/mezzo|' $$unit > $(DESTDIR)$(PREFIX)/lib/systemd/system/$${unit##*/} || exit; done
+	for unit in etc/systemd/*; do sed -E 's,/usr/(bin|libexec)/mezzo,$(PREFIX)/\1/mezzo,' $$unit > $(DESTDIR)$(PREFIX)/lib/systemd/system/$${unit##*/} || exit; done
 	install -d $(DESTDIR)$(PREFIX)/lib/systemd/system-generators
 	sed 's|/usr/bin/mezzo|$(PREFIX)/bin/mezzo|' etc/socket-generator > $(DESTDIR)$(PREFIX)/lib/systemd/system-generators/mezzo
 	chmod 755 $(DESTDIR)$(PREFIX)/lib/systemd/system-generators/mezzo
