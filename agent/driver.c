@@ -421,7 +421,8 @@ static void create_node(struct node_driver *driver)
     };
     driver->node =
         node_create(settings->info, boot_id, settings->launch.executor_timeouts, &io, clock_now());
-    node_set_gpus(driver->node, gpus->offered_ids, gpus->offered);
+    node_set_gpus(driver->node, gpus->offered_ids, gpus->offered,
+                  confinement_denies_gpus(&settings->launch.confinement));
 }
 
 static int start(struct node_driver *driver, struct error *err)
@@ -463,6 +464,7 @@ static int start(struct node_driver *driver, struct error *err)
     driver->volume_gc = volume_gc_create(driver->base, settings->info, settings->launch.work_dir,
                                          send_frame, driver);
     driver->doctor = doctor_server_create(driver->base, send_frame, driver);
+    doctor_server_set_gpu_trouble(driver->doctor, settings->launch.confinement.gpus.trouble);
     driver->launcher =
         launcher_create(driver->base, &settings->launch, &launcher_handlers, driver, err);
     if (!driver->launcher || node_start(feed(driver), err) < 0)

@@ -42,7 +42,11 @@ static int find_gpus(struct agent_options *options, struct resource_list listed,
         if (text_equal(listed.items[i]->name, "gpus"))
             wanted = MAX(wanted, 0) + (int64_t)listed.items[i]->scalar->value;
     }
-    if (gpus_find(&confinement->gpus, options->gpu_devices, wanted, &options->flags.arena, err) < 0)
+    struct gpu_request request = { .named = options->gpu_devices,
+                                   .wanted = wanted,
+                                   .runs_images = options->launch.images.podman != NULL,
+                                   .is_dry_run = options->daemon.check_config };
+    if (gpus_find(&confinement->gpus, request, &options->flags.arena, err) < 0)
         return -1;
     for (size_t i = 0; i < confinement->gpus.count; i++) {
         const struct gpu *gpu = &confinement->gpus.items[i];

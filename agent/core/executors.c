@@ -102,6 +102,7 @@ static void destroy(struct node *node, struct executor *executor)
     if (map_get(&node->executors, executor->key) == executor)
         map_remove(&node->executors, executor->key);
     map_free(&executor->tasks_by_id);
+    buf_free(&executor->past_gpus);
     executor->run->executor = NULL;
     free(executor->key);
     free(executor);
@@ -263,12 +264,12 @@ void executor_pass_on_message(struct node *node, const RunMessage *message)
                  id_of(executor), message->run_id, executor->stream ? "reading" : "subscribed");
 }
 
-static struct run *first_queued_task(const struct run *executor_run)
+static struct run *first_queued_task(const struct run *executor_run, bool needs_gpus)
 {
     if (!executor_run->executor)
         return NULL;
     LIST_EACH (task, &executor_run->executor->tasks, struct run, executor_link) {
-        if (task->queued_launch)
+        if (task->queued_launch && (task->gpus || !needs_gpus))
             return task;
     }
     return NULL;
@@ -278,16 +279,17 @@ void executor_take_resize_result(struct node *node, struct run *executor_run,
                                  enum resize_result result, const char *problem)
 {
     executor_limits_note_result(node, executor_run->executor, result);
-    if (result != RESIZE_FAILED)
+    bool is_refused = result == RESIZE_REFUSED;
+    if (result != RESIZE_FAILED && !is_refused)
         return;
+    TaskStatusReason reason = is_refused ? REASON_TASK_INVALID : REASON_CONTAINER_UPDATE_FAILED;
     AUTO_FREE char *message =
         xasprintf("Its executor on %s could not be given what it asked for: %s",
                   node->info->hostname, problem);
     /* The search starts afresh each time, since one task's end can end others and the executor. */
-    for (struct run *task = first_queued_task(executor_run); task;
-         task = first_queued_task(executor_run))
+    for (struct run *task = first_queued_task(executor_run, is_refused); task;
+         task = first_queued_task(executor_run, is_refused))
         run_finish(node, task,
-                   MSG(RunState, .state = TASK_FAILED, SET(reason, REASON_CONTAINER_UPDATE_FAILED),
-                       .message = message),
+                   MSG(RunState, .state = TASK_FAILED, SET(reason, reason), .message = message),
                    SOURCE_AGENT);
 }

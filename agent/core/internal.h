@@ -10,7 +10,7 @@
  *   lifecycle   runs, executors, task_groups, checks; one run's end can kill or end others, so
  *               these four call each other
  *   sending     statuses, outbox, status_details, executor_limits
- *   state       records, history, run_resources, volumes, limits */
+ *   state       records, history, run_gpus, run_resources, volumes, limits */
 #pragma once
 
 #include <assert.h>
@@ -23,6 +23,8 @@
 #include "common/base/text.h"
 #include "common/base/timers.h"
 #include "common/base/user_history.h"
+
+#define ANY_ALLOWED_GPU "*"
 
 /* One launch of a task or an executor. A task in a custom executor has no processes of its own,
  * and nor has a default executor. */
@@ -37,8 +39,10 @@ struct run {
     TaskStatus **statuses; /* not yet acknowledged, oldest first */
     size_t status_count;
 
-    /* run_resources.c */
+    /* run_gpus.c */
     char *gpus; /* without those of an executor's tasks; NULL if none */
+    /* Those that a custom executor started with, or ANY_ALLOWED_GPU; NULL if none is known. */
+    char *visible_gpus;
 
     /* statuses.c: the state. Nothing is done or sent because of a state until it is committed. */
     RunState *latest;
@@ -111,6 +115,9 @@ struct executor {
     /* executor_calls.c */
     uint64_t invalid_updates;
 
+    /* run_gpus.c */
+    struct buf past_gpus; /* of its tasks since the agent started, separated by commas */
+
     /* executor_limits.c */
     struct limits applied;
     bool is_resizing;
@@ -142,6 +149,7 @@ struct node {
     AgentInfo *info;
     const char *const *gpus;
     size_t gpu_count;
+    bool denies_gpus;
     char *boot_id;
     char *store_error;
     char *host_error;

@@ -31,6 +31,7 @@ bool limits_need_same_cgroup(const struct limits *a, const struct limits *b)
 void limits_free(struct limits *limits)
 {
     free(limits->gpus);
+    free(limits->others_gpus);
     free(limits->volumes);
     free(limits->group_volumes);
     *limits = (struct limits){ 0 };

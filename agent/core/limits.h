@@ -12,9 +12,12 @@ struct limits {
     int64_t cpu_cap;       /* INT64_MAX for none */
     bool asks_for_cpu_cap; /* if false, the cap merely equals `cpus` */
     int64_t mem;
-    int64_t mem_cap; /* INT64_MAX for none */
-    int64_t disk;    /* 0 for no limit */
-    char *gpus;      /* separated by commas; may be NULL */
+    int64_t mem_cap;    /* INT64_MAX for none */
+    int64_t disk;       /* 0 for no limit */
+    char *gpus;         /* separated by commas; may be NULL */
+    bool finds_any_gpu; /* it has no CUDA_VISIBLE_DEVICES; see run_gpus.h */
+    /* Only before a task with GPUs is handed to an executor: those that other runs hold. */
+    char *others_gpus;
     /* The volumes in the run's own sandbox and in its task group's, in the format of
      * agent/runtime/volumes.h. Either may be NULL. */
     char *volumes;

@@ -48,10 +48,11 @@ void node_destroy(struct node *node)
     free(node);
 }
 
-void node_set_gpus(struct node *node, const char *const *ids, size_t count)
+void node_set_gpus(struct node *node, const char *const *ids, size_t count, bool are_denied)
 {
     node->gpus = ids;
     node->gpu_count = count;
+    node->denies_gpus = are_denied;
 }
 
 int node_restore(struct node *node, const AgentRecord *record, struct error *err)

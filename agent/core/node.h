@@ -17,8 +17,9 @@ struct node *node_create(const AgentInfo *info, const char *boot_id,
                          struct executor_timeouts timeouts, const struct node_io *io,
                          struct instant now);
 void node_destroy(struct node *node); /* accepts NULL */
-/* Names the devices that the resource `gpus` stands for. Borrows `ids`. */
-void node_set_gpus(struct node *node, const char *const *ids, size_t count);
+/* Names the devices that the resource `gpus` stands for. Borrows `ids`. `are_denied` says that a
+ * run's cgroup keeps it from every GPU but its own. */
+void node_set_gpus(struct node *node, const char *const *ids, size_t count, bool are_denied);
 /* Call this for each stored record, in the order of records.proto, and then call node_start. */
 int node_restore(struct node *node, const AgentRecord *record, struct error *err);
 int node_start(struct node *node, struct error *err);

@@ -103,6 +103,16 @@ void outbox_resume(struct node *node, struct executor *executor)
     list_append(&node->sending_executors, &executor->sending_link);
 }
 
+/* An executor that runs several tasks at once has no other way to learn which GPUs are whose. */
+static void add_gpu_label(TaskInfo *task, const char *gpus, struct arena *arena)
+{
+    Labels *labels = ARENA_MSG(arena, Labels);
+    for (size_t i = 0; task->labels && i < task->labels->n_labels; i++)
+        PB_APPEND(arena, labels, labels, task->labels->labels[i]);
+    PB_APPEND(arena, labels, labels, ARENA_MSG(arena, Label, .key = "mezzo.gpus", .value = gpus));
+    task->labels = labels;
+}
+
 /* Sends the rest of the task's group in the same event, since those were queued right after it.
  * Returns whether the stream has room for more. */
 static bool send_launch(struct node *node, struct executor *executor, const struct run *first)
@@ -118,6 +128,8 @@ static bool send_launch(struct node *node, struct executor *executor, const stru
             break;
         TaskInfo *task = arena_copy(&arena, run->launch->task, sizeof(*task));
         task->executor = executor->run->launch->executor;
+        if (run->gpus)
+            add_gpu_label(task, run->gpus, &arena);
         PB_APPEND(&arena, group, tasks, task);
         lone = task;
         at = at->next;

@@ -93,6 +93,7 @@ void records_destroy_run(struct node *node, struct run *run)
     free(run->statuses);
     free(run->boot_id);
     free(run->gpus);
+    free(run->visible_gpus);
     free(run->container_id);
     free(run->address);
     free(run->kill_cause);
@@ -131,7 +132,8 @@ void records_save_runs(struct node *node)
                 SET(started, run->started), SET(acknowledged, run->acknowledged),
                 SET(unacknowledged, (uint32_t)run->status_count), .kill_cause = run->kill_cause,
                 MAYBE(kill_grace_ms, run->kill_cause != NULL, run->kill_grace_ms),
-                .recent_uuids = run->recent_uuids.data, COPY(kill_reason, run));
+                .recent_uuids = run->recent_uuids.data, COPY(kill_reason, run),
+                .visible_gpus = run->visible_gpus);
         journal_write(&node->journal, RECORD(PROGRESS, false, .progress = row));
         list_remove(&run->unsaved_link);
     }
@@ -193,6 +195,7 @@ static int restore_progress(struct node *node, const ProgressRow *row, struct er
     run->kill_grace_ms = row->kill_grace_ms;
     run->has_kill_reason = row->has_kill_reason;
     run->kill_reason = row->kill_reason;
+    run->visible_gpus = xstrdup(row->visible_gpus);
     if (row->recent_uuids)
         buf_puts(&run->recent_uuids, row->recent_uuids);
     run->status_count = row->unacknowledged;

@@ -7,6 +7,7 @@
 #include "agent/core/history.h"
 #include "agent/core/outbox.h"
 #include "agent/core/records.h"
+#include "agent/core/run_gpus.h"
 #include "agent/core/run_resources.h"
 #include "agent/core/statuses.h"
 #include "agent/core/task_groups.h"
@@ -28,15 +29,6 @@ static void finish_unstarted(struct node *node, struct run *run, TaskState state
                SOURCE_AGENT);
 }
 
-static void fail_without_gpus(struct node *node, struct run *run)
-{
-    AUTO_FREE char *message = xasprintf(
-        "Too few GPUs are known to be free on %s: its --gpu_devices, or what NVML finds, changed "
-        "while tasks held some. They are free again when those tasks end",
-        node->info->hostname);
-    finish_unstarted(node, run, TASK_FAILED, REASON_CONTAINER_LAUNCH_FAILED, message);
-}
-
 static void drop_for_bad_volume(struct node *node, struct run *run, const char *problem)
 {
     AUTO_FREE char *message =
@@ -47,8 +39,10 @@ static void drop_for_bad_volume(struct node *node, struct run *run, const char *
 void run_launch(struct node *node, const RunLaunch *launch)
 {
     struct error err;
+    struct error gpu_problem;
+    TaskStatusReason gpu_reason;
     struct run *run = records_create_run(node, launch, node->boot_id);
-    bool has_gpus = run_resources_assign_gpus(node, run);
+    bool has_gpus = run_gpus_assign(node, run, &gpu_reason, &gpu_problem) == 0;
     run->never_supervised = true;
     records_store_launch(node, run);
     /* Only its executor may say that a task is starting. */
@@ -63,7 +57,7 @@ void run_launch(struct node *node, const RunLaunch *launch)
         drop_for_bad_volume(node, run, err.text);
     executors_take(node, run);
     if (!has_gpus && !run_has_ended(run))
-        fail_without_gpus(node, run);
+        finish_unstarted(node, run, TASK_FAILED, gpu_reason, gpu_problem.text);
 }
 
 static void signal_supervisor(struct node *node, const struct run *run)
@@ -85,6 +79,8 @@ static void supervise_or_release(struct node *node, struct run *run)
         /* After a reboot the supervisor's record may be lost, and with it the proof of a start. */
         bool may_start = (run->never_supervised || !run->started) && !run->kill_cause &&
                          text_equal(run->boot_id, node->boot_id);
+        if (may_start && run->executor)
+            run_gpus_fix_visible(node, run);
         AUTO_LIMITS struct limits limits = run_resources_limits(run);
         run->supervised = true;
         run->never_supervised = false;

@@ -14,6 +14,11 @@ struct confinement {
     int64_t max_processes;
 };
 
+/* Returns whether there are GPUs, and a run's cgroup keeps it from all but its own. */
+bool confinement_denies_gpus(const struct confinement *confinement);
+/* Adds CUDA_VISIBLE_DEVICES to a "start" or a "probe" packet. */
+void confinement_add_visible_gpus(struct buf *packet, const struct limits *limits, bool has_image,
+                                  const struct confinement *confinement);
 /* Adds the paths of the run's cgroup to a "start" packet. */
 void confinement_add_cgroup(struct buf *packet, const RunLaunch *launch,
                             const struct confinement *confinement);

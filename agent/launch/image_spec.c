@@ -138,32 +138,25 @@ static void add_persistent(struct buf *packet, const char *list, const char *wor
 
 static void add_gpus(struct buf *packet, const char *own, const struct gpus *gpus)
 {
+    bool needs_driver = false;
     for (size_t i = 0; i < gpus->count; i++) {
         const struct gpu *gpu = &gpus->items[i];
         if (!gpu->id || !text_lists(own, gpu->id))
             continue;
         packet_add_item(packet, KEY_GPU, "%s", gpu->id);
+        needs_driver |= gpu_is_nvidia(gpu);
         if (gpu->path)
             packet_add_item(packet, KEY_GPU_NODE, "%s", gpu->path);
         else if (gpu->device)
             packet_add_item(packet, KEY_GPU_NODE, "/dev/nvidia%u", minor(gpu->device));
     }
-}
-
-char *image_spec_visible_gpus(const char *gpus)
-{
-    struct buf visible = { 0 };
-    AUTO_FREE char *copy = xstrdup(text_is_set(gpus) ? gpus : NULL);
-    size_t index = 0;
-    for (char *rest = copy; rest; index++) {
-        const char *id = strsep(&rest, ",");
-        buf_separate(&visible, ",");
-        if (id[strspn(id, "0123456789")])
-            buf_puts(&visible, id);
-        else
-            buf_printf(&visible, "%zu", index);
-    }
-    return visible.data;
+    if (!needs_driver)
+        return;
+    packet_add_flag(packet, KEY_NEEDS_GPU_DRIVER, true);
+    for (size_t i = 0; i < gpus->driver.directory_count; i++)
+        packet_add_item(packet, KEY_GPU_LIBRARIES, "%s", gpus->driver.directories[i]);
+    if (gpus->driver.smi)
+        packet_add_text(packet, KEY_GPU_SMI, "%s", gpus->driver.smi);
 }
 
 /* Docker keeps the Entrypoint before the value. Mesos's own containerizer drops it. */

@@ -12,6 +12,3 @@ void image_spec_describe(struct buf *packet, const RunLaunch *launch, const stru
 /* Returns whether the program comes from the image's Entrypoint or Cmd, rather than from the task
  * alone. */
 bool image_spec_completes_command(const RunLaunch *launch);
-/* Returns CUDA_VISIBLE_DEVICES for a container, or NULL if it has no GPUs. A container sees just
- * its own, so their indexes start from 0. The caller frees the result. */
-char *image_spec_visible_gpus(const char *gpus);

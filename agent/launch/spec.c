@@ -196,9 +196,7 @@ static void add_surroundings(struct buf *packet, const RunLaunch *launch,
     if (credential)
         packet_add_item(packet, KEY_ENV, TASK_CREDENTIAL_VARIABLE "=%s",
                         has_image ? CONTAINER_CREDENTIAL : credential);
-    AUTO_FREE char *renumbered = has_image ? image_spec_visible_gpus(limits->gpus) : NULL;
-    packet_add_item(packet, KEY_ENV, "CUDA_VISIBLE_DEVICES=%s",
-                    text_or(renumbered, text_or(limits->gpus, "")));
+    confinement_add_visible_gpus(packet, limits, has_image, &settings->confinement);
     add_ports(packet, launch->task);
     add_own_variables(packet, command ? command->environment : NULL);
 }

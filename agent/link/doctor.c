@@ -10,6 +10,7 @@ struct doctor_server {
     void *context;
     struct worker *worker; /* NULL until the first request */
     uint64_t connection;   /* counts the connections that have ended */
+    const char *gpu_trouble;
 };
 
 struct doctor_request {
@@ -34,6 +35,7 @@ static void answer(struct work_item *work)
     struct doctor_server *server = pending->server;
     Examination *result = MSG(Examination, .time = (double)clock_now().wall_ms / SECOND_MS,
                               MAYBE(knows_user, pending->user != NULL, pending->has_user));
+    result->gpu_trouble = server->gpu_trouble;
     if (pending->connection == server->connection)
         server->send(server->context,
                      FRAME(EXAMINATION, SET(request, pending->request), .examination = result));
@@ -49,6 +51,11 @@ void doctor_server_serve(struct doctor_server *server, const Frame *request)
             .connection = server->connection, .request = request->request,
             .user = xstrdup(request->examine->user));
     worker_submit(server->worker, &pending->work);
+}
+
+void doctor_server_set_gpu_trouble(struct doctor_server *server, const char *trouble)
+{
+    server->gpu_trouble = trouble;
 }
 
 void doctor_server_drop_requests(struct doctor_server *server)

@@ -111,6 +111,8 @@ static const struct flag_key KEY_LIMIT_SWAP = { "limit_swap" };
 static const struct number_key KEY_PROCESSES = { "processes" };
 static const struct list_key KEY_ALLOW = { "allow" }; /* a device, as MAJOR:MINOR */
 static const struct list_key KEY_DENY = { "deny" };
+/* In "resize": a device that the run must not have open. */
+static const struct list_key KEY_FOREIGN = { "foreign" };
 static const struct text_key KEY_WORK_DIR = { "work_dir" };
 static const struct text_key KEY_VOLUMES = { "volumes" }; /* see volumes.h */
 static const struct text_key KEY_GROUP_VOLUMES = { "group_volumes" };
@@ -150,6 +152,9 @@ static const struct list_key KEY_MOUNT_AT = { "mount_at" };
 static const struct list_key KEY_MOUNT_HOW = { "mount_how" }; /* any of the MOUNT_ letters */
 static const struct list_key KEY_GPU = { "gpu" };
 static const struct list_key KEY_GPU_NODE = { "gpu_node" };
+static const struct flag_key KEY_NEEDS_GPU_DRIVER = { "needs_gpu_driver" };
+static const struct list_key KEY_GPU_LIBRARIES = { "gpu_libraries" }; /* a directory */
+static const struct text_key KEY_GPU_SMI = { "gpu_smi" };
 /* The working directory, which mezzo-container adds for mezzo-init. */
 static const struct text_key KEY_DIRECTORY = { "directory" };
 

@@ -51,5 +51,6 @@ enum resize_result {
     RESIZED,
     RESIZED_PARTLY, /* more memory is in use than the new limit */
     RESIZE_FAILED,
-    RESIZE_NEEDLESS /* the run has no cgroup */
+    RESIZE_NEEDLESS, /* the run has no cgroup */
+    RESIZE_REFUSED   /* it has another run's GPU open, and so may take no task with GPUs */
 };

@@ -11,6 +11,8 @@ static const char *const migrations[] = {
     "  kill_reason TEXT);"
     "CREATE TABLE statuses ("
     "  id TEXT PRIMARY KEY NOT NULL, run_id TEXT, sequence INTEGER, status BLOB)",
+
+    "ALTER TABLE progress ADD COLUMN visible_gpus TEXT",
 };
 
 const struct db_schema agent_schema = {

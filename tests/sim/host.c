@@ -144,7 +144,7 @@ struct node *host_create_core(const struct host *host, const struct node_io *io)
                                     .reregistration_ms = 30 * SECOND_MS,
                                     .shutdown_grace_ms = 5 * SECOND_MS },
         io, host_now(host));
-    node_set_gpus(node, gpus, COUNT_OF(gpus));
+    node_set_gpus(node, gpus, COUNT_OF(gpus), true);
     return node;
 }
 

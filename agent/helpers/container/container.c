@@ -79,13 +79,14 @@ static void add_resource_limits(struct podman_call *call, const struct container
     podman_add(call, "--ulimit=nproc=%" PRId64 ":%" PRId64, (int64_t)most, (int64_t)most);
 }
 
-static int create(struct container_context *context, const struct image *image, struct error *err)
+static int create(struct container_context *context, const struct image *image,
+                  enum gpu_driver_source gpu_driver, struct error *err)
 {
     AUTO_FREE char *init = path_beside_program("mezzo-init");
     AUTO_PODMAN struct podman_call call = call_for(context, image, "create");
     privileges_add_options(&call, context);
     add_resource_limits(&call, context);
-    gpus_add_options(&call, &context->start);
+    gpus_add_options(&call, &context->start, gpu_driver);
     bool shares_pids = false;
     for (const char *option = packet_first(&context->start, KEY_OPTION); option;
          option = packet_next(&context->start, KEY_OPTION, option)) {
@@ -128,16 +129,33 @@ static int classify_failure(struct error *err, const char *step)
     return -1;
 }
 
+static int remove_from_podman(const char *podman, const char *run_id, struct error *err);
+
+static int create_and_init(struct container_context *context, const struct image *image,
+                           enum gpu_driver_source gpu_driver, struct error *err)
+{
+    const struct packet *start = &context->start;
+    AUTO_PODMAN struct podman_call init = call_by_name(context, image, "init");
+    if (create(context, image, gpu_driver, err) == 0 && podman_run(&init, err) == 0)
+        return 0;
+    if (!gpus_choose_other_driver(start, &gpu_driver, err) ||
+        remove_from_podman(packet_text(start, KEY_PODMAN), start->run_id, err) < 0)
+        return -1;
+    return create_and_init(context, image, gpu_driver, err);
+}
+
 int container_make(struct container_context *context, const struct image *image,
                    struct container *container, struct error *err)
 {
+    enum gpu_driver_source gpu_driver;
+    if (gpus_choose_driver(&context->start, &gpu_driver, err) < 0)
+        return -1;
     AUTO_CLOSE int lock = lock_run(context->directory);
-    AUTO_PODMAN struct podman_call init = call_by_name(context, image, "init");
     AUTO_PODMAN struct podman_call inspect = call_by_name(context, image, "container inspect");
     if (lock < 0 || symlinkat(packet_text(&context->start, KEY_PODMAN), lock, PODMAN_LINK) < 0)
         return error_sys(err, errno, "write to %s", context->directory);
     context_report_progress(false, "making its container");
-    if (create(context, image, err) < 0 || podman_run(&init, err) < 0)
+    if (create_and_init(context, image, gpu_driver, err) < 0)
         return classify_failure(err, "make its container");
     container->facts = podman_inspect(&inspect, err);
     if (!container->facts)

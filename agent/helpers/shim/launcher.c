@@ -14,6 +14,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "agent/helpers/shim/cgroup_devices.h"
 #include "agent/helpers/shim/cgroup_limits.h"
 #include "agent/helpers/shim/probe.h"
 #include "agent/helpers/shim/run_mirror.h"
@@ -193,6 +194,8 @@ static enum resize_result resize(const struct packet *packet, struct error *err)
         return RESIZE_FAILED;
     if (!cgroup_exists(&facts.cgroup))
         return facts.task ? RESIZE_NEEDLESS : RESIZED;
+    if (cgroup_devices_check_closed(&facts.cgroup, packet, err) < 0)
+        return RESIZE_REFUSED;
     if (cgroup_limits_set(&facts.cgroup, packet, false, err) < 0)
         return err->sys == ENOENT ? RESIZED : RESIZE_FAILED;
     if (cgroup_metric(&facts.cgroup, MEMORY_LIMIT) > packet_number(packet, KEY_MEM_CAP))

@@ -20,7 +20,7 @@ enum {
     CERTIFICATE_WARNING_MS = 14 * DAY_MS
 };
 
-enum check { MASTER, AGENTS, CERTIFICATES, CLOCKS, VERSIONS, HOSTNAMES, USER, CHECKS };
+enum check { MASTER, AGENTS, CERTIFICATES, CLOCKS, VERSIONS, HOSTNAMES, GPUS, USER, CHECKS };
 
 static const struct {
     const char *name;
@@ -35,6 +35,8 @@ static const struct {
     { "versions", "all are the same", "upgrade the master first, then the rest" },
     { "hostnames", "all resolve from here",
       "frameworks dial the names in offers: mend DNS, or the daemon's --hostname" },
+    { "gpus", "no agent that answered has any that tasks cannot use",
+      "mend that and restart the agent, or choose its GPUs with --gpu_devices or gpus:N" },
     { "user", "every agent that answered knows", "tasks of that user fail there; add the account" },
 };
 
@@ -144,6 +146,8 @@ static void take_examination(struct agent_check *agent_check, const Examination 
     if (fabs(ahead) > SKEW_SECONDS + slack + doctor->master_slack)
         note_problem(doctor, CLOCKS, "%s is %s %s", agent_check->agent->hostname,
                      format_seconds(fabs(ahead)).text, ahead > 0 ? "ahead" : "behind");
+    if (result->gpu_trouble)
+        note_problem(doctor, GPUS, "on %s, %s", agent_check->agent->hostname, result->gpu_trouble);
     if (result->has_knows_user && !result->knows_user)
         note_problem(doctor, USER, "%s has no user %s", agent_check->agent->hostname, doctor->user);
 }
