@@ -4,8 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from harness import wait_for
 from test_gpus import NODES, dev, gpu_trouble, make_node, nvml  # noqa: F401
-from wire import scalar
+from web import executor_info
+from wire import make_task, mesos, scalar
 
 ONE_GPU = [scalar("cpus", 1), scalar("mem", 32), scalar("gpus", 1)]
 HOST_S = "the host's driver"
@@ -77,3 +79,20 @@ def test_a_container_that_would_have_no_driver_is_refused(dock, driver):
     assert "would have no driver" in dock.refusal(resources=ONE_GPU)
     write_cdi(driver / "from-cdi", version="99.0.0")
     assert "a cdiVersion that podman knows" in dock.end(dock.launch(resources=ONE_GPU)).message
+
+
+def test_an_executor_in_an_image_keeps_to_the_gpus_that_it_began_with(dock, driver):
+    dock.start(isolation=None, executor_shutdown_grace_period="10ms")
+    info = executor_info("echo $CUDA_VISIBLE_DEVICES /dev/nvidia2*; sleep 300",
+                         container=dock.docker())
+
+    def launch(name):
+        offer = dock.scheduler.offer()
+        dock.scheduler.launch(offer, make_task(offer, name, command=None, executor=info,
+                                               resources=ONE_GPU))
+    launch("a")
+    wait_for(lambda: dock.cluster.ctl("logs", "a").stdout == f"GPU-fake-0 {NODES[0]}\n",
+             "the executor's output")
+    launch("b")
+    status = dock.end("b")
+    assert status.state == mesos.TASK_ERROR and "cannot be given more GPUs" in status.message
