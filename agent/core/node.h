@@ -17,8 +17,9 @@ struct node *node_create(const AgentInfo *info, const char *boot_id,
                          struct executor_timeouts timeouts, const struct node_io *io,
                          struct instant now);
 void node_destroy(struct node *node); /* accepts NULL */
-/* Names the devices that the resource `gpus` stands for. Borrows `ids`. */
-void node_set_gpus(struct node *node, const char *const *ids, size_t count);
+/* Names the devices that the resource `gpus` stands for. Borrows `ids`. `are_denied` says that a
+ * run's cgroup keeps it from every GPU but its own. */
+void node_set_gpus(struct node *node, const char *const *ids, size_t count, bool are_denied);
 /* Borrows the text that the attributes were parsed from, which constraints are compared with. */
 void node_set_typed_attributes(struct node *node, const char *text);
 /* Call this for each stored record, in the order of records.proto, and then call node_start. */

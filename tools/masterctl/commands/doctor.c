@@ -20,7 +20,18 @@ enum {
     CERTIFICATE_WARNING_MS = 14 * DAY_MS
 };
 
-enum check { MASTER, AGENTS, CERTIFICATES, CLOCKS, VERSIONS, HOSTNAMES, WORK_DIRS, USER, CHECKS };
+enum check {
+    MASTER,
+    AGENTS,
+    CERTIFICATES,
+    CLOCKS,
+    VERSIONS,
+    HOSTNAMES,
+    WORK_DIRS,
+    GPUS,
+    USER,
+    CHECKS
+};
 
 static const struct {
     const char *name;
@@ -37,6 +48,8 @@ static const struct {
       "frameworks dial the names in offers: mend DNS, or the daemon's --hostname" },
     { "work_dirs", "no agent finds its own unfit for users' tasks",
       "mend it on that host; the agent needs a restart only for another --work_dir" },
+    { "gpus", "no agent that answered has any that tasks cannot use",
+      "mend that and restart the agent, or choose its GPUs with --gpu_devices or gpus:N" },
     { "user", "every agent that answered knows", "tasks of that user fail there; add the account" },
 };
 
@@ -149,6 +162,8 @@ static void take_examination(struct agent_check *agent_check, const Examination 
     for (size_t i = 0; i < result->n_work_dir_flaws; i++)
         note_problem(doctor, WORK_DIRS, "on %s, %s", agent_check->agent->hostname,
                      result->work_dir_flaws[i]);
+    if (result->gpu_trouble)
+        note_problem(doctor, GPUS, "on %s, %s", agent_check->agent->hostname, result->gpu_trouble);
     if (result->has_knows_user && !result->knows_user)
         note_problem(doctor, USER, "%s has no user %s", agent_check->agent->hostname, doctor->user);
 }
