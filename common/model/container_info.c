@@ -31,9 +31,8 @@ const ContainerInfo *launch_container(const RunLaunch *launch)
     return !runs_in_custom_executor && container_image(container) ? container : NULL;
 }
 
-bool launch_has_label(const RunLaunch *launch, const char *key)
+bool labels_have(const Labels *labels, const char *key)
 {
-    const Labels *labels = launch->executor ? launch->executor->labels : launch->task->labels;
     for (size_t i = 0; labels && i < labels->n_labels; i++) {
         const Label *label = labels->labels[i];
         if (text_equal(label->key, key) &&
@@ -41,6 +40,11 @@ bool launch_has_label(const RunLaunch *launch, const char *key)
             return true;
     }
     return false;
+}
+
+bool launch_has_label(const RunLaunch *launch, const char *key)
+{
+    return labels_have(launch->executor ? launch->executor->labels : launch->task->labels, key);
 }
 
 bool container_user_is_root(const char *user)

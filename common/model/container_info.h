@@ -30,6 +30,8 @@ const char *container_image(const ContainerInfo *container);
 const ContainerInfo *launch_container(const RunLaunch *launch);
 /* Returns whether the run's own task or executor has the label, as "true" or "1". */
 bool launch_has_label(const RunLaunch *launch, const char *key);
+/* Returns whether the label `key` is "true" or "1". Accepts NULL. */
+bool labels_have(const Labels *labels, const char *key);
 bool container_is_docker(const ContainerInfo *container);
 /* Returns "host", "bridge", "none" or the name of another network; or NULL if that name is
  * missing. */

@@ -200,5 +200,14 @@ def test_an_agent_that_would_ignore_them_is_not_asked(cluster):
     old.ask(registration={"software": "mezzo 0.1.0", "agent": {
         "hostname": "node1", "port": real.options["port"],
         "resources": [scalar("cpus", 1), scalar("mem", 64)]}})
-    status = Scheduler(cluster).run("true", container=container(volume("/etc", "v", "RO")))
-    assert status.state == mesos.TASK_ERROR and "node1 is too old" in status.message
+    image = {"type": "DOCKER", "docker": {"image": "busybox"}}
+    scheduler = Scheduler(cluster)
+    for number, asked in enumerate([
+            {"container": container(volume("/etc", "v", "RO"))},
+            {"container": {**image, "rlimit_info": {}}},
+            {"container": {**image, "linux_info": {
+                "bounding_capabilities": {"capabilities": ["CHOWN"]}}}},
+            {"container": image,
+             "labels": {"labels": [{"key": "mezzo.image_root", "value": "true"}]}}]):
+        status = scheduler.run("true", f"t{number}", **asked)
+        assert status.state == mesos.TASK_ERROR and "node1 is too old" in status.message

@@ -244,16 +244,24 @@ static int check_host_settings(const struct proposed_task *proposed, struct erro
     const ContainerInfo *container = proposed_task_has_custom_executor(proposed)
                                          ? proposed->executor_info->container
                                          : proposed->task->container;
-    if (!container || container_image(container) || proposed->agent->applies_host_settings)
+    if (!container || proposed->agent->applies_host_settings)
         return 0;
     const LinuxInfo *info = container->linux_info ? container->linux_info : MSG(LinuxInfo);
-    bool asks = container->rlimit_info || info->capability_info || info->effective_capabilities ||
-                info->bounding_capabilities;
-    for (size_t i = 0; i < container->n_volumes; i++)
+    const Labels *labels = proposed_task_has_custom_executor(proposed)
+                               ? proposed->executor_info->labels
+                               : proposed->task->labels;
+    const CapabilityInfo *sets[] = { info->capability_info, info->effective_capabilities,
+                                     info->bounding_capabilities };
+    bool has_image = container_image(container) != NULL;
+    bool asks = container->rlimit_info || (has_image && labels_have(labels, IMAGE_ROOT_LABEL));
+    /* Every agent's containers begin with no capability, which is what an empty set asks for. */
+    for (size_t i = 0; i < COUNT_OF(sets); i++)
+        asks = asks || (sets[i] && (!has_image || sets[i]->n_capabilities));
+    for (size_t i = 0; !has_image && i < container->n_volumes; i++)
         asks = asks || volume_host_path(container->volumes[i]);
     return asks ? error_set(err,
-                            "the agent on %s is too old for host volumes, rlimit_info and "
-                            "capabilities without an image; upgrade it",
+                            "the agent on %s is too old for rlimit_info, capabilities, root in an "
+                            "image, and host volumes without an image; upgrade it",
                             proposed->agent->info->hostname)
                 : 0;
 }
