@@ -11,7 +11,7 @@
 #include "common/resources/convert.h"
 #include "tools/local/children.h"
 
-enum { MAX_AGENTS = 100, RECHECK_MS = 10, PORT_NOT_GIVEN = -1 };
+enum { MAX_AGENTS = 100, RECHECK_MS = 10, FRAMEWORK_GRACE_MS = 2 * SECOND_MS, PORT_NOT_GIVEN = -1 };
 
 #define OPTION(member) offsetof(struct local_options, member)
 
@@ -39,27 +39,51 @@ struct cluster {
     bool is_in_usual_place;
     struct event_base *base;
     struct destination destination;
-    struct master_connection *connection; /* used only until the cluster is ready */
+    struct master_connection *connection;
     struct event *recheck;
     int64_t master_port;
     pid_t master;
     pid_t agents[MAX_AGENTS];
+    int64_t master_stop_ms; /* 0 until the last agent has exited */
     bool stopping;
     bool failed;
 };
 
+static void on_framework_list(void *argument, const Frame *answer)
+{
+    struct cluster *cluster = argument;
+    for (size_t i = 0;
+         answer && answer->body_case == FRAME_BODY_LISTING && i < answer->listing->n_frameworks;
+         i++) {
+        const char *state = answer->listing->frameworks[i]->state;
+        if (text_equal(state, "connected") || text_equal(state, "suppressed"))
+            return;
+    }
+    cluster->master_stop_ms = clock_monotonic_ms();
+}
+
 /* The master is stopped after the agents: they kill their tasks, and need it to tell the
- * frameworks. */
-static void go_on_stopping(const struct cluster *cluster)
+ * frameworks. Those get a moment to leave, since one that loses its master waits for it. */
+static void go_on_stopping(struct cluster *cluster)
 {
     for (size_t i = 0; i < MAX_AGENTS; i++) {
         if (cluster->agents[i] > 0)
             return;
     }
-    if (cluster->master > 0)
-        kill(cluster->master, SIGTERM);
-    else
+    if (!cluster->master_stop_ms)
+        cluster->master_stop_ms = clock_monotonic_ms() + FRAMEWORK_GRACE_MS;
+    if (cluster->master <= 0) {
         event_base_loopbreak(cluster->base);
+    } else if (clock_monotonic_ms() >= cluster->master_stop_ms ||
+               !master_connection_is_up(cluster->connection)) {
+        kill(cluster->master, SIGTERM);
+    } else {
+        master_connection_request(
+            cluster->connection,
+            FRAME(LIST, .list = MSG(ListRequest, .kind = LIST_REQUEST_KIND_FRAMEWORKS)),
+            on_framework_list, cluster);
+        event_after(cluster->recheck, RECHECK_MS);
+    }
 }
 
 static void stop(struct cluster *cluster)
@@ -129,7 +153,9 @@ static void on_agent_list(void *argument, const Frame *answer)
 static void on_recheck(CALLBACK_OF(argument))
 {
     struct cluster *cluster = argument;
-    if (master_connection_is_up(cluster->connection))
+    if (cluster->stopping)
+        go_on_stopping(cluster);
+    else if (master_connection_is_up(cluster->connection))
         master_connection_request(
             cluster->connection,
             FRAME(LIST, .list = MSG(ListRequest, .kind = LIST_REQUEST_KIND_AGENTS)), on_agent_list,
