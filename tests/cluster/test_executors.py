@@ -406,12 +406,14 @@ def test_an_exit_while_everyone_is_away_is_still_reported(cluster):
     assert job.failure() == 5 << 8
 
 
-@pytest.mark.parametrize("database", ["kept", "lost"])
+@pytest.mark.parametrize("database", ["kept", "behind", "lost"])
 def test_a_restarted_master_knows_the_executor(cluster, database):
     job = Job(cluster, "a", framework={"failover_timeout": 600}).running("a")
     cluster.master.kill()
     for path in cluster.master.work_dir.glob("master.db*") if database == "lost" else ():
         path.unlink()
+    if database == "behind":  # the master died between forwarding TASK_RUNNING and storing it
+        cluster.master.query("UPDATE tasks SET state = 'TASK_STAGING'", "rw")
     cluster.master.start()
     cluster.agents[0].process.says("registered with", 2)
     job.scheduler = Scheduler(cluster, id=job.scheduler.id)

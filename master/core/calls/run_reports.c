@@ -167,7 +167,7 @@ static void take_report(struct master *master, struct agent *agent, const RunRep
     if (is_known) {
         task_note_report(task, agent);
         task_resend_kill(master, task);
-        task_set_latest(master, task, report->latest);
+        task_set_reported(master, task, report->latest);
     } else {
         task = adopt_task(master, agent, report);
         task_catch_up(master, task, report->latest);

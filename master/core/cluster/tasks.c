@@ -265,6 +265,18 @@ void task_set_latest(struct master *master, struct task *task, const RunState *l
         task_changed(master, task);
 }
 
+void task_set_reported(struct master *master, struct task *task, const RunState *latest)
+{
+    task_set_latest(master, task, latest);
+    /* An update is forwarded before it is stored, so a restored row can be behind what the
+     * framework has acknowledged, and the agent does not send that again. */
+    bool is_a_guess =
+        task->serial <= master->restored_tasks && !task->pending && !task->acknowledged;
+    if (is_a_guess && (task->told == TASK_STAGING || task->told == TASK_STARTING) &&
+        surely_told(&task->row) != TASK_STAGING)
+        status_updates_set_told(task, surely_told(&task->row));
+}
+
 void task_catch_up(struct master *master, struct task *task, const RunState *latest)
 {
     /* The agent does not report when the task started, and that is no measure of this master's

@@ -38,6 +38,8 @@ int task_restore(struct master *master, const MasterRecord *record, struct error
 void task_changed(struct master *master, struct task *task);
 /* Takes the newest state that the agent reports. A terminal state releases the task's resources. */
 void task_set_latest(struct master *master, struct task *task, const RunState *latest);
+/* Does the same for the state in an agent's registration. */
+void task_set_reported(struct master *master, struct task *task, const RunState *latest);
 /* Does the same for a task that another master launched. */
 void task_catch_up(struct master *master, struct task *task, const RunState *latest);
 /* Call this for a task of a partition-aware framework, whose agent has become unreachable. */
