@@ -92,8 +92,8 @@ static bool belongs_to_caller(const struct async_request *async, const char *san
 {
     struct stat status;
     uid_t uid;
-    return lstat(sandbox, &status) == 0 && user_id_of(async->caller.name, &uid) &&
-           uid == status.st_uid;
+    return async->caller.kind == IDENTITY_USER && lstat(sandbox, &status) == 0 &&
+           user_id_of(async->caller.name, &uid) && uid == status.st_uid;
 }
 
 /* Returns NULL if it has refused the request. */

@@ -119,14 +119,27 @@ static void drop_capabilities(struct request *request, const char *names)
     }
 }
 
+/* Whoever enters a user namespace loses every capability on the host. */
+static void refuse_in_namespace(struct request *request, const char *name, const char *value)
+{
+    if (request->is_namespace_root && !request->is_host_root)
+        error_set(
+            &request->mistake,
+            "'%s%.100s' cannot work for the root of a user namespace; ask for it without root, "
+            "or have the operator add user=root to --container_allow",
+            name, value);
+}
+
 /* To keep what root would have anyway asks for nothing. */
 static void add_capability(struct request *request, const char *name)
 {
     bool is_root = request->is_host_root || request->is_namespace_root;
-    if (is_root && root_capability_named(name))
+    if (is_root && root_capability_named(name)) {
         request->added |= root_capability_named(name);
-    else
+    } else {
+        refuse_in_namespace(request, "cap-add=", name);
         pass_on(request, "cap-add", name);
+    }
 }
 
 /* Returns NULL for UNKNOWN. */
@@ -267,8 +280,10 @@ static void add_parameter(struct request *request, const Parameter *parameter)
 
 static void add_docker(struct request *request, const ContainerInfoDockerInfo *docker)
 {
-    if (docker->privileged && ask_for(request, "privileged", NULL))
+    if (docker->privileged && ask_for(request, "privileged", NULL)) {
+        refuse_in_namespace(request, "privileged", "");
         packet_add_flag(request->packet, KEY_PRIVILEGED, true);
+    }
     for (size_t i = 0; i < docker->n_parameters; i++)
         add_parameter(request, docker->parameters[i]);
     packet_add_flag(request->packet, KEY_IS_DOCKER, true);

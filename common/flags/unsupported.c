@@ -44,10 +44,12 @@ static int report(struct flag_set *set, const struct unsupported_flag *row, cons
     if (row->promise == PROMISE_BROKEN && promises)
         return error_set(err, "%s is a Mesos %s whose promise Mezzo would not keep: %s; %s",
                          spelling, kind, row->reason, row->remedy);
-    if (row->promise == PROMISE_AUTHENTICATION && promises)
+    bool is_kept = row->promise == PROMISE_AUTHENTICATION && promises;
+    if (is_kept)
         set->authentication_promised_by = arena_strdup(&set->arena, spelling);
-    flags_warn(set, "Mesos %s ignored %s=%s reason=%s remedy=%s", kind, kind, spelling, row->reason,
-               row->remedy);
+    flags_warn(set, "Mesos %s ignored %s=%s reason=%s remedy=%s%s", kind, kind, spelling,
+               row->reason, row->remedy,
+               is_kept ? " except=it does keep anonymous callers out" : "");
     return 0;
 }
 

@@ -92,6 +92,9 @@ const char *http_jsonp_callback(struct http_request *request)
     const char *name = text_or(http_parameter(request, "jsonp"), "");
     if (name[strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.$")])
         http_refuse(request, HTTP_BAD_REQUEST, "jsonp must be the name of a function");
+    else if (*name && request->route->has_no_jsonp)
+        http_refuse(request, HTTP_FORBIDDEN,
+                    "jsonp would let any web page read users' files; leave it out");
     else if (*name && !request->route->is_public && request->identity.kind != IDENTITY_ANONYMOUS)
         http_refuse(request, HTTP_FORBIDDEN,
                     "jsonp would let any web page read this with your rights, so it is only for "

@@ -69,6 +69,7 @@ struct http_route {
     const char *methods; /* "GET, PUT"; NULL for any */
     http_handler_fn *handle;
     bool is_public;     /* needs no authentication, and takes only a small body */
+    bool has_no_jsonp;  /* no web page may read it, even where anonymous callers may */
     bool is_about_self; /* a standby answers it too, and does not redirect */
     const void *detail; /* for the handler */
 };

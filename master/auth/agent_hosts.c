@@ -35,7 +35,8 @@ int agent_hosts_check_name(const struct agent_evidence *evidence,
                            const struct master_hosts *masters, struct error *err)
 {
     const char *name = evidence->hostname;
-    if (!*name || *name == '.')
+    /* Clients overlook an empty label, so the name could pass for another agent's. */
+    if (!*name || *name == '.' || strstr(name, "..") || name[strlen(name) - 1] == '.')
         return error_set(err, "'%s' is not the name of one host; change --hostname", name);
     if (check_not_master(evidence, masters, name, err) < 0)
         return -1;

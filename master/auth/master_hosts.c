@@ -5,6 +5,7 @@
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/model/mesos_rules.h"
 #include "common/net/address.h"
 
 struct master_hosts {
@@ -17,9 +18,7 @@ struct master_hosts {
 char *host_canonical(const char *host)
 {
     struct address address;
-    char *name = text_lower(host);
-    for (size_t length = strlen(name); length && name[length - 1] == '.'; length--)
-        name[length - 1] = '\0';
+    char *name = hostname_canonical(host);
     if (address_from_ip(&address, name, 0))
         replace_string(&name, address_ip(&address).text);
     return name;

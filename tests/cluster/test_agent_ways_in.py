@@ -79,6 +79,9 @@ def test_a_listed_network_is_anonymous_and_follows_the_master(bare):
     assert_rights(reader, USERS, carols.sandbox / "note")
     assert_rights(reader, OWNER, own.sandbox / "note")
     assert reader.get("/flags", jsonp="show").text.startswith("show({")
+    for call, path in (("read", own.sandbox / "note"), ("browse", own.sandbox), ("debug", "")):
+        assert [reader.get(f"/files/{call}", path=path, offset=0, **more).status
+                for more in ({}, {"jsonp": "show"})] == [200, 403]
     assert ask(agent, "ci:c:1", tls=False).status == 200
     assert ask(agent, "ci:wrong", tls=False).status == 401
 

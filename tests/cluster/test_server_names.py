@@ -102,10 +102,11 @@ def test_an_agents_word_is_not_enough(lab, undo, options, has_named_token, hosts
     assert accepted_as(agent, NODE) == hosts and reason in agent.process.stderr
 
 
-def test_a_name_that_dns_lacks_is_not_taken_from_another_agent(lab, undo):
+@pytest.mark.parametrize("spelling", ["unknown.lab", "Unknown.lab.", "unknown.lab.."])
+def test_a_name_that_dns_lacks_is_not_taken_from_another_agent(lab, undo, spelling):
     lab.master.start()
     start_node(lab, undo, hostname="unknown.lab")
-    assert accepted_as(start_node(lab, undo, 4, hostname="unknown.lab"), OTHER) == {OTHER}
+    assert accepted_as(start_node(lab, undo, 4, hostname=spelling), OTHER) == {OTHER}
 
 
 def test_a_sites_ca_signs_no_name_that_dns_lacks(lab, undo):

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from harness import wait_for
+from stock_image import lend_ids
 from test_gpus import NODES, dev, gpu_trouble, make_node, nvml  # noqa: F401
 from web import executor_info
 from wire import make_task, mesos, scalar
@@ -56,6 +57,15 @@ def test_without_cdi_the_host_s_driver_is_brought_in(dock, driver):
         HOST_S, HOST_S, "smi", "libcuda.so.1 libcuda.so.550.1 libnvidia-ml.so.1", "6"]
     assert dock.output("grep -c libcuda /proc/mounts; true") == "0\n"
     assert gpu_trouble(dock.cluster) == ""
+
+
+def test_the_root_of_a_user_namespace_has_its_gpu_and_the_driver(dock, driver, undo):
+    lend_ids(dock.cluster.path, undo)
+    script = ("id -u; cat /usr/lib/libcuda.so.1; "
+              f"test -r {NODES[0]} -a -w {NODES[0]} && echo /dev/nvidia2*")
+    labels = {"labels": [{"key": "mezzo.image_root", "value": "true"}]}
+    assert dock.start().output(script, resources=ONE_GPU, labels=labels).splitlines() == [
+        "0", HOST_S, NODES[0]]
 
 
 def test_any_cdi_specification_leaves_a_container_with_a_driver(dock, driver):

@@ -13,7 +13,7 @@ from registry import entry, podman
 from stock_image import debian_entries, lend_ids
 from test_lives import HEALTH
 from test_rights import directory, parameters, volume
-from web import Http, dial
+from web import Executor, Http, dial, executor_info
 from wire import mesos, scalar
 
 ALICE, ALICE_S_DB, CAROL, DAVE = 61001, 200998, 61004, 61005
@@ -120,6 +120,48 @@ def test_a_volume_is_handed_back_when_its_last_container_has_ended(dock, ids):
     dock.kill(first)
     assert owners(inner) == owners(data / "b") == {(ALICE, ALICE)}
     assert owners(data / "untouched") == {(200005, 200005)}
+
+
+def test_her_own_podman_s_store_and_others_private_directories_are_left(dock, ids):
+    home = directory(dock.cluster.path / "home", "alice")
+    store, bob_s = directory(home / "storage", "alice"), directory(home / "bob", "bob", 0o700)
+    (store / "storage.lock").touch()
+    dock.start().running("true", as_root(dock, volume(home, "/v")))
+    files = [home / "own", store / "layer", bob_s / "hidden"]
+    for path in files:
+        path.touch()
+        os.chown(path, ALICE_S_DB, ALICE_S_DB)
+    dock.kill()
+    assert [path.stat().st_uid for path in files] == [ALICE, ALICE_S_DB, ALICE_S_DB]
+
+
+def test_a_shared_volume_admits_its_user_while_a_database_has_it(dock, ids):
+    cluster = dock.start().cluster
+    cluster.ok("reserve", "node1", "db", "disk:500")
+    cluster.ok("volume", "create", "node1", "db", "v", "--size=100", "--user=alice", "--shared")
+    run = (f"masterctl run --quiet --no-stdin --role=db --image={dock.image} --volume=v:data "
+           "--image_root -- sh -c")
+    result = cluster.shell(
+        f"{run} 'cd; chown db data/; echo; until test -e data/done; do usleep 10000; done' | "
+        f"{{ read ready; {run} 'cd; stat -c %U data/; touch data/done'; }}", user="alice")
+    assert (result.code, result.stdout) == (0, "db\n"), result.stderr
+
+
+def test_an_executor_can_be_root_of_its_image(dock, ids):
+    scheduler = dock.start().over_http()
+    scheduler.launch_in(executor_info("id -un; sleep 300", container=as_root(dock)), "a")
+    wait_for(lambda: dock.cluster.ctl("logs", "a").stdout == "root\n", "the executor's output")
+    executor = Executor(scheduler, user="alice")
+    assert executor.next("LAUNCH").launch.task.task_id.value == "a"
+    executor.report("a", "TASK_FINISHED")
+    scheduler.until("a", "TASK_FINISHED")
+
+
+def test_what_a_user_namespace_would_take_away_is_refused(dock, ids):
+    dock.start(container_allow="cap-add=IPC_LOCK,privileged")
+    for container in (as_root(dock, cap_add="IPC_LOCK"),
+                      dock.docker(parameters=parameters(user="root"), privileged=True)):
+        assert "cannot work for the root of a user namespace" in dock.refusal("true", container)
 
 
 def test_the_operator_s_image_a_persistent_volume_and_input(dock, ids, undo):

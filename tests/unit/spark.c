@@ -154,8 +154,8 @@ static const struct {
     TaskState given;
     TaskStatusSource source;
     TaskStatusReason reason;
-    bool has_executor;
     TaskState told;
+    bool has_executor;
     bool is_explained;
 } task_ends[] = {
     { TASK_FAILED, SOURCE_EXECUTOR, .told = TASK_KILLED },

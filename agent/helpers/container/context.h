@@ -2,9 +2,9 @@
  * agent's work directory, and never free what lasts until the process ends. */
 #pragma once
 
-#include "agent/helpers/container/subordinate_ids.h"
 #include "agent/runtime/account.h"
 #include "agent/runtime/report.h"
+#include "agent/runtime/subordinate_ids.h"
 #include "agent/runtime/work_dir.h"
 #include "common/base/arena.h"
 

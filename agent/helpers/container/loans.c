@@ -99,13 +99,25 @@ static char *path_of(int file)
     return xasprintf("/proc/self/fd/%d", file);
 }
 
-/* ---- Lending */
-
 static bool is_the_user_s(const struct statx *status, void *argument)
 {
     const struct loan *loan = argument;
     return status->stx_uid == loan->ids.users.own;
 }
+
+/* No container of the user's reaches into a directory that another user keeps to himself. In a
+ * store of the user's own rootless podman or Docker, subordinate ids must keep their files. */
+static bool is_lent(int directory, const struct statx *status, void *argument)
+{
+    const struct loan *loan = argument;
+    if (!is_the_user_s(status, argument) && !id_is_subordinate(&loan->ids.users, status->stx_uid))
+        return (status->stx_mode & (S_IXGRP | S_IXOTH)) != 0;
+    return loan->is_sandbox ||
+           (faccessat(directory, "storage.lock", F_OK, AT_SYMLINK_NOFOLLOW) < 0 &&
+            faccessat(directory, "engine-id", F_OK, AT_SYMLINK_NOFOLLOW) < 0);
+}
+
+/* ---- Lending */
 
 static int give_to_inner_owner(int file, const struct statx *status, void *argument)
 {
@@ -139,6 +151,7 @@ int loans_begin(const struct container_context *context, int place, bool is_sand
         return error_sys(err, errno, "note what is lent to its container");
     struct owner_walk walk = { .wants = is_the_user_s,
                                .change = give_to_inner_owner,
+                               .enters = is_lent,
                                .argument = &loan,
                                .activity = "giving a volume's files to the image's users" };
     context_report_progress(true, "waiting for another task of '%s' to hand back its files",
@@ -201,7 +214,9 @@ static void hand_back(struct loan *loan)
 {
     struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS };
     AUTO_CLOSE int place = (int)syscall(SYS_openat2, AT_FDCWD, loan->path, &how, sizeof(how));
-    struct owner_walk walk = { .wants = is_borrowed, .change = give_to_user, .argument = loan };
+    struct owner_walk walk = {
+        .wants = is_borrowed, .change = give_to_user, .enters = is_lent, .argument = loan
+    };
     struct error err;
     if (place >= 0 && owner_walk_run(&walk, place, &err) < 0)
         log_warn("files not handed back run=%s path=%s: %s", loan->run_id, loan->path, err.text);

@@ -40,8 +40,9 @@ static void visit_entry(struct position *position, int parent, const char *name,
     const struct owner_walk *walk = position->walk;
     struct statx status;
     position->files++;
+    /* The count is not shown, since it may include files that the user cannot list. */
     if (walk->activity && position->files % FILES_PER_REPORT == 0)
-        context_report_progress(false, "%s (%zu files)", walk->activity, position->files);
+        context_report_progress(false, "%s", walk->activity);
     if (text_equal(name, ".") || text_equal(name, "..") || look_at(parent, name, &status) < 0 ||
         (!S_ISDIR(status.stx_mode) && !walk->wants(&status, walk->argument)))
         return;
@@ -57,7 +58,8 @@ static void visit(struct position *position, int file, const char *name, int dep
         return;
     if (walk->wants(&status, walk->argument) && walk->change(file, &status, walk->argument) < 0)
         note_failure(position, name);
-    if (!S_ISDIR(status.stx_mode) || depth == MAX_DEPTH)
+    if (!S_ISDIR(status.stx_mode) || depth == MAX_DEPTH ||
+        (walk->enters && !walk->enters(file, &status, walk->argument)))
         return;
     int fd = openat(file, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *directory = fd < 0 ? NULL : fdopendir(fd);

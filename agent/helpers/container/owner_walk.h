@@ -11,6 +11,8 @@ struct owner_walk {
     bool (*wants)(const struct statx *status, void *argument);
     /* `file` is O_PATH. Returns -1 with errno set. */
     int (*change)(int file, const struct statx *status, void *argument);
+    /* `directory` is O_PATH. NULL enters every one. */
+    bool (*enters)(int directory, const struct statx *status, void *argument);
     void *argument;
     const char *activity; /* what to report as progress; NULL if no shim waits for the start */
 };

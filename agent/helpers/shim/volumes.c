@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "agent/runtime/fs_user.h"
+#include "agent/runtime/subordinate_ids.h"
 #include "agent/runtime/volumes.h"
 #include "common/base/text.h"
 
@@ -27,9 +28,22 @@ static bool is_empty(int fd)
     return !entry;
 }
 
+/* A running container of the user's may have given a volume to one of its image's users. */
+static bool is_the_user_s(uid_t owner, const char *name, const struct stat *sandbox)
+{
+    struct user_account user = { .name = (char *)name,
+                                 .uid = sandbox->st_uid,
+                                 .gid = sandbox->st_gid };
+    struct id_maps ids;
+    struct error has_none;
+    return owner == user.uid || (owner != 0 && subordinate_ids_find(&user, &ids, &has_none) == 0 &&
+                                 id_is_subordinate(&ids.users, owner));
+}
+
 /* A volume goes to the first user who may claim it. Any other user gets in only as far as that one
  * allows. */
-static int claim(const struct volume_place *volume, const char *sandbox, struct error *err)
+static int claim(const struct volume_place *volume, const char *name, const char *sandbox,
+                 struct error *err)
 {
     AUTO_CLOSE int fd = volume_open(volume, true, err);
     struct stat user;
@@ -38,7 +52,7 @@ static int claim(const struct volume_place *volume, const char *sandbox, struct 
         return -1;
     if (lstat(sandbox, &user) < 0 || fstat(fd, &status) < 0)
         return error_sys(err, errno, "look at the volume for %s", volume->link);
-    if (status.st_uid == user.st_uid || user.st_uid == 0)
+    if (user.st_uid == 0 || is_the_user_s(status.st_uid, name, &user))
         return 0;
     bool is_unclaimed = status.st_uid == 0 && is_empty(fd);
     if (is_unclaimed && !volume->may_claim)
@@ -109,7 +123,7 @@ int volumes_attach(const struct packet *packet, struct text_key key, const char 
         AUTO_FREE char *path = xasprintf("%s%s", volume.root, volume.beneath);
         if (has_link_conflict(&volume, rest, work_dir))
             return error_set(err, "two volumes have the container_path %s", volume.link);
-        if (claim(&volume, sandbox, err) < 0 ||
+        if (claim(&volume, packet_text(packet, KEY_USER), sandbox, err) < 0 ||
             (volume.is_read_only && !packet_text_or_null(packet, KEY_IMAGE) &&
              make_read_only(path, err) < 0) ||
             link_into(sandbox, volume.link, path, err) < 0)

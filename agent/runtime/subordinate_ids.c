@@ -1,4 +1,4 @@
-#include "agent/helpers/container/subordinate_ids.h"
+#include "agent/runtime/subordinate_ids.h"
 
 #include <inttypes.h>
 
