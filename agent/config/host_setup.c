@@ -11,8 +11,10 @@ static const char MODEL_ATTRIBUTE[] = "gpu_model";
 static int find_cgroups(struct agent_options *options, struct error *err)
 {
     struct cgroup_roots *roots = &options->launch.confinement.roots;
-    if (options->enforcement == ENFORCE_NEVER)
+    if (options->enforcement == ENFORCE_NEVER) {
+        log_info("limits are not enforced reason=--isolation turns them off");
         return 0;
+    }
     bool insists = options->enforcement == ENFORCE_ALWAYS || options->launch.confinement.caps_cpus;
     if (options->daemon.check_config) {
         if (insists)

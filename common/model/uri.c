@@ -26,9 +26,10 @@ bool uri_resembles_archive(const CommandInfoURI *uri)
 {
     static const char *const signs[] = { ".tar", ".tgz", ".tbz", ".txz", ".zip", ".gz",
                                          ".bz2", ".xz",  ".zst", ".7z",  ".rar" };
+    AUTO_FREE char *path = xstrndup(uri->value, strcspn(uri->value, "?"));
     for (size_t i = 0; i < COUNT_OF(signs); i++) {
         if (strcasestr(uri_last_part(uri->value), signs[i]) ||
-            strcasestr(uri_destination(uri), signs[i]))
+            strcasestr(uri_last_part(path), signs[i]) || strcasestr(uri_destination(uri), signs[i]))
             return true;
     }
     return false;

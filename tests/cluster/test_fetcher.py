@@ -335,7 +335,10 @@ def test_a_file_that_is_not_extracted_draws_a_warning(cluster, site):
                                    {"value": jar, "extract": False},
                                    {"value": jar, "executable": True})
     assert (files["data"], said) == (b"in", "")
-    assert "as=NAME" in cluster.ctl("run", f"--uri={url}", "--", "true").stderr
+    for uri in (url, f"{url}&signature=a/b"):
+        assert "as=NAME" in cluster.ctl("run", f"--uri={uri}", "--", "true").stderr
+    for uri in (jar.replace("a.jar", "my a.jar"), f"{jar} "):
+        assert "write a space as %20" in cluster.fails("run", f"--uri={uri}", "--", "true")
     assert cluster.ctl("run", f"--uri={jar}", "--", "true").stderr == ""
 
 

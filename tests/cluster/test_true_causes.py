@@ -86,6 +86,10 @@ def test_the_cause_is_found_through_path_and_through_a_shell(private_machine, cl
                                                   "environment": {"variables": variables}})
 
     assert "CRLF" in direct("job").message
+    program(scratch / "strict", b"#!/bin/sh -e\r\necho ran\r\n")
+    assert "CRLF" in direct("strict").message
+    program(scratch / "usage", b"#!/bin/sh -e\nexit 2\n")
+    assert direct("usage").message == "Command exited with status 2"
     assert "at most 128K" in direct("echo", "x" * 140000).message
     program(scratch / "bare", b'exit "$1"\n\0')
     assert direct("bare", "5").message == "Command exited with status 5"

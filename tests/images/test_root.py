@@ -102,6 +102,9 @@ def test_a_database_s_files_are_its_user_s_between_its_runs(dock, ids):
     for rows in ("row\n", "row\nrow\n"):
         assert cluster.ok(*run, "--image_root", user="alice") == rows
         assert owners(data) == {(ALICE, ALICE)} and read_as("alice", data / "base/table") == rows
+    assert cluster.ok(*run[:2], f"--image={dock.image}", f"--volume={data}:/v:ro", "--image_root",
+                      "--", "su", "db", "-c", "cat /v/base/table", user="alice") == "row\nrow\n"
+    assert owners(data) == {(ALICE, ALICE)}
     assert list((dock.agent.work_dir / f"loans/{ALICE}").iterdir()) == []
     assert "--image_root needs --image" in cluster.fails("run", "--image_root", "true", code=2)
 
@@ -120,6 +123,20 @@ def test_a_volume_is_handed_back_when_its_last_container_has_ended(dock, ids):
     dock.kill(first)
     assert owners(inner) == owners(data / "b") == {(ALICE, ALICE)}
     assert owners(data / "untouched") == {(200005, 200005)}
+
+
+def test_a_team_s_volume_is_handed_back_to_the_team_wherever_it_has_moved(dock, ids):
+    project = directory(dock.cluster.path / "project", "alice")
+    team = directory(directory(project / "deep", "alice") / "team", "alice")
+    shutil.chown(team, group="red")
+    team.chmod(0o2770)
+    red = team.stat().st_gid
+    dock.start().running("touch /v/file; chown -R db:db /v", as_root(dock, volume(team, "/v")))
+    team = project.rename(project.with_name("renamed")) / "deep/team"
+    dock.kill()
+    assert owners(team) == {(ALICE, red)}
+    assert dock.output("stat -c %U:%G /v/file", as_root(dock, volume(team, "/v"))) == "db:db\n"
+    assert owners(team) == {(ALICE, red)}
 
 
 def test_her_own_podman_s_store_and_others_private_directories_are_left(dock, ids):

@@ -15,7 +15,6 @@
 #include "agent/helpers/container/owner_walk.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
-#include "common/base/rng.h"
 #include "common/base/text.h"
 
 #define LOANS_LINK "loans"
@@ -37,6 +36,13 @@ struct loan {
     uint32_t is_sandbox;
     int64_t since; /* in seconds */
     struct id_maps ids;
+    uint32_t group; /* of the top, if that was one of the user's; or else her own */
+    uint32_t is_group_inherited;
+    uint64_t device; /* these four name the top, which the user may rename */
+    uint64_t inode;
+    int32_t handle_type;
+    uint32_t handle_size; /* 0 if the file system gives none */
+    unsigned char handle[MAX_HANDLE_SZ];
     char run_id[NAME_MAX + 1];
     char path[PATH_MAX];
 };
@@ -57,8 +63,47 @@ static void ledger_close(struct ledger *ledger)
 
 static const char *file_name(struct ledger *ledger, const struct loan *loan)
 {
-    return arena_printf(&ledger->arena, "%s.%016jx", loan->run_id,
-                        (uintmax_t)hash_text(loan->path, 0));
+    return arena_printf(&ledger->arena, "%s.%jx.%jx", loan->run_id, (uintmax_t)loan->device,
+                        (uintmax_t)loan->inode);
+}
+
+/* The calls for attributes take no O_PATH descriptor. */
+static char *path_of(int file)
+{
+    return xasprintf("/proc/self/fd/%d", file);
+}
+
+static int open_without_links(const char *path, uint64_t flags)
+{
+    struct open_how how = { .flags = flags | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS };
+    return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
+}
+
+/* A handle is opened through any directory of its file system, such as the nearest that is left
+ * above the old path. */
+static void follow_rename(struct loan *loan)
+{
+    AUTO_FREE char *above = xstrdup(loan->path);
+    AUTO_CLOSE int directory = -1;
+    struct stat status;
+    if (lstat(above, &status) == 0 && status.st_dev == loan->device && status.st_ino == loan->inode)
+        return;
+    for (char *slash; directory < 0 && (slash = strrchr(above, '/')) != NULL;) {
+        *slash = '\0';
+        directory = open_without_links(text_or(above, "/"), O_RDONLY | O_DIRECTORY);
+    }
+    if (!loan->handle_size || fstat(directory, &status) < 0 || status.st_dev != loan->device)
+        return;
+    AUTO_FREE struct file_handle *handle = xcalloc(1, sizeof(*handle) + MAX_HANDLE_SZ);
+    handle->handle_type = loan->handle_type;
+    handle->handle_bytes = loan->handle_size;
+    memcpy(handle->f_handle, loan->handle, MAX_HANDLE_SZ);
+    AUTO_CLOSE int top = open_by_handle_at(directory, handle, O_PATH | O_CLOEXEC);
+    AUTO_FREE char *opened = path_of(top);
+    char path[PATH_MAX] = "";
+    /* The kernel may not know the path of a file that is not a directory, and then says "/". */
+    if (readlink(opened, path, sizeof(path) - 1) > 1)
+        memcpy(loan->path, path, sizeof(path));
 }
 
 static int ledger_open(struct ledger *ledger, const char *path, struct error *err)
@@ -78,6 +123,7 @@ static int ledger_open(struct ledger *ledger, const char *path, struct error *er
         AUTO_FREE char *container = xasprintf(CONTAINERS_DIRECTORY "/%s", loan.run_id);
         if (access(container, F_OK) < 0 && errno == ENOENT)
             loan.has_ended = true;
+        follow_rename(&loan);
         ARENA_APPEND(&ledger->arena, ledger->items, ledger->count, loan);
     }
     closedir(list);
@@ -91,12 +137,6 @@ static int ledger_write(struct ledger *ledger, const struct loan *loan, struct e
     if (fd < 0 || write_all(fd, loan, sizeof(*loan)) < 0)
         return error_sys(err, errno, "note that %s is lent to a container", loan->path);
     return 0;
-}
-
-/* The calls for attributes take no O_PATH descriptor. */
-static char *path_of(int file)
-{
-    return xasprintf("/proc/self/fd/%d", file);
 }
 
 static bool is_the_user_s(const struct statx *status, void *argument)
@@ -119,6 +159,13 @@ static bool is_lent(int directory, const struct statx *status, void *argument)
 
 /* ---- Lending */
 
+/* The files of a team's directory go back to the team. */
+static uint32_t group_for(const struct loan *loan, const struct statx *status)
+{
+    return loan->is_group_inherited || status->stx_ino == loan->inode ? loan->group
+                                                                      : loan->ids.groups.own;
+}
+
 static int give_to_inner_owner(int file, const struct statx *status, void *argument)
 {
     const struct loan *loan = argument;
@@ -127,11 +174,54 @@ static int give_to_inner_owner(int file, const struct statx *status, void *argum
     if (getxattr(path, OWNER_ATTRIBUTE, &owner, sizeof(owner)) != sizeof(owner))
         return 0;
     /* If the user has given the file to one of her teams meanwhile, it stays with that. */
-    uint32_t gid = status->stx_gid == loan->ids.groups.own ? owner.gid : NO_ID;
+    uint32_t gid = status->stx_gid == group_for(loan, status) ? owner.gid : NO_ID;
     if (owner_change(file, id_on_host(&loan->ids.users, owner.uid, NO_ID),
                      id_on_host(&loan->ids.groups, gid, NO_ID)) < 0)
         return -1;
     return removexattr(path, OWNER_ATTRIBUTE);
+}
+
+static int describe_top(struct loan *loan, const struct user_account *user, int place)
+{
+    AUTO_FREE struct file_handle *handle = xcalloc(1, sizeof(*handle) + MAX_HANDLE_SZ);
+    AUTO_FREE char *opened = path_of(place);
+    struct stat status;
+    int mount_id;
+    if (fstat(place, &status) < 0 || readlink(opened, loan->path, sizeof(loan->path) - 1) < 0)
+        return -1;
+    loan->device = status.st_dev;
+    loan->inode = status.st_ino;
+    loan->group = user->gid;
+    for (size_t i = 0; i < user->group_count; i++) {
+        if (user->groups[i] == status.st_gid)
+            loan->group = status.st_gid;
+    }
+    loan->is_group_inherited = (status.st_mode & S_ISGID) != 0;
+    handle->handle_bytes = MAX_HANDLE_SZ;
+    if (name_to_handle_at(place, "", handle, &mount_id, AT_EMPTY_PATH) == 0) {
+        loan->handle_type = handle->handle_type;
+        loan->handle_size = handle->handle_bytes;
+        memcpy(loan->handle, handle->f_handle, MAX_HANDLE_SZ);
+    }
+    return 0;
+}
+
+/* An earlier container that still has the place may have changed its group. */
+static void inherit_group(struct loan *loan, const struct ledger *ledger)
+{
+    for (size_t i = 0; i < ledger->count; i++) {
+        const struct loan *other = &ledger->items[i];
+        if (other->device == loan->device && other->inode == loan->inode) {
+            loan->group = other->group;
+            loan->is_group_inherited = other->is_group_inherited;
+        }
+    }
+}
+
+bool loans_was_lent(int place)
+{
+    AUTO_FREE char *opened = path_of(place);
+    return getxattr(opened, OWNER_ATTRIBUTE, NULL, 0) > 0;
 }
 
 int loans_begin(const struct container_context *context, int place, bool is_sandbox,
@@ -146,7 +236,7 @@ int loans_begin(const struct container_context *context, int place, bool is_sand
     if (!is_sandbox && getxattr(opened, OWNER_ATTRIBUTE, NULL, 0) < 0 && errno == ENOTSUP)
         return 0;
     snprintf(loan.run_id, sizeof(loan.run_id), "%s", context->start.run_id);
-    if (readlink(opened, loan.path, sizeof(loan.path) - 1) < 0 ||
+    if (describe_top(&loan, &context->user, place) < 0 ||
         (symlink(directory, link) < 0 && errno != EEXIST))
         return error_sys(err, errno, "note what is lent to its container");
     struct owner_walk walk = { .wants = is_the_user_s,
@@ -156,7 +246,10 @@ int loans_begin(const struct container_context *context, int place, bool is_sand
                                .activity = "giving a volume's files to the image's users" };
     context_report_progress(true, "waiting for another task of '%s' to hand back its files",
                             context->user.name);
-    if (ledger_open(&ledger, directory, err) < 0 || ledger_write(&ledger, &loan, err) < 0)
+    if (ledger_open(&ledger, directory, err) < 0)
+        return -1;
+    inherit_group(&loan, &ledger);
+    if (ledger_write(&ledger, &loan, err) < 0)
         return -1;
     /* On a read-only file system the files stay as they are. */
     if (owner_walk_run(&walk, place, err) < 0 && err->sys != EROFS)
@@ -189,7 +282,7 @@ static int give_to_user(int file, const struct statx *status, void *argument)
                                  .gid = inner_id(&loan->ids.groups, status->stx_gid) };
     setxattr(path, OWNER_ATTRIBUTE, &owner, sizeof(owner), 0);
     return owner_change(file, loan->ids.users.own,
-                        owner.gid == NO_ID ? NO_ID : loan->ids.groups.own);
+                        owner.gid == NO_ID ? NO_ID : group_for(loan, status));
 }
 
 static bool is_within(const char *path, const char *outer)
@@ -212,8 +305,7 @@ static bool is_still_in_use(const struct ledger *ledger, const char *path)
  * container, so it is only logged. */
 static void hand_back(struct loan *loan)
 {
-    struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS };
-    AUTO_CLOSE int place = (int)syscall(SYS_openat2, AT_FDCWD, loan->path, &how, sizeof(how));
+    AUTO_CLOSE int place = open_without_links(loan->path, O_PATH);
     struct owner_walk walk = {
         .wants = is_borrowed, .change = give_to_user, .enters = is_lent, .argument = loan
     };

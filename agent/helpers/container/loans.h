@@ -15,5 +15,7 @@
  * untouched keep their owners: they may be those of the user's own rootless podman. */
 int loans_begin(const struct container_context *context, int place, bool is_sandbox,
                 struct error *err);
+/* Returns whether an earlier container gave `place` itself to one of its image's users. */
+bool loans_was_lent(int place);
 /* Ends the loans of a run that has no process left. `directory` is its containers/RUN. */
 int loans_end(int directory, const char *run_id, struct error *err);

@@ -185,8 +185,10 @@ static int add_volume(struct mounting *mounting, const char *from, const char *a
     int problem = errno;
     context_act_as_root();
     bool is_read_only = strstr(how, MOUNT_READ_ONLY) != NULL;
-    if (source >= 0 && !is_read_only && context->identity == AS_NAMESPACE_ROOT &&
-        loans_begin(context, source, false, err) < 0)
+    /* A read-only volume may be a large data set, and needs no visit unless an image's user has
+     * owned it. */
+    if (source >= 0 && context->identity == AS_NAMESPACE_ROOT &&
+        (!is_read_only || loans_was_lent(source)) && loans_begin(context, source, false, err) < 0)
         return -1;
     if (source >= 0)
         return add_copy(mounting, source, at, is_read_only, err);

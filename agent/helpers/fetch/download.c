@@ -74,6 +74,9 @@ int sources_download(const char *url, int out, struct error *err)
     curl_easy_cleanup(curl);
     if (sink.problem)
         return error_sys(err, sink.problem, "write it to the sandbox");
+    if (result == CURLE_URL_MALFORMAT && strpbrk(url, " \t\r\n"))
+        return error_set(err,
+                         "the URL has white space in it; remove that, or write a space as %%20");
     if (result != CURLE_OK && result != CURLE_HTTP_RETURNED_ERROR)
         return error_set(err, "%s", text_or(detail, curl_easy_strerror(result)));
     if (result != CURLE_OK || (is_http && status != STATUS_OK))

@@ -49,12 +49,13 @@ static void look_as_user(const struct packet *start, bool exec_has_failed, struc
 
 void post_mortem_explain(const struct packet *start, const struct run_end *end, struct buf *remarks)
 {
-    enum { SHELL_SIGNAL_BASE = 128 };
+    /* An interpreter exits with BAD_USAGE if the option on a #! line ends in a carriage return. */
+    enum { BAD_USAGE = 2, SHELL_SIGNAL_BASE = 128 };
     if (!end->status || end->killed)
         return;
     int code = WIFEXITED(end->status) ? WEXITSTATUS(end->status)
                                       : SHELL_SIGNAL_BASE + WTERMSIG(end->status);
-    bool exec_has_failed = code == CANNOT_EXECUTE || code == NOT_FOUND;
+    bool exec_has_failed = code == CANNOT_EXECUTE || code == NOT_FOUND || code == BAD_USAGE;
     int64_t cpu_limit_ms = program_cpu_limit_ms(start);
     if ((code == SHELL_SIGNAL_BASE + SIGKILL || code == SHELL_SIGNAL_BASE + SIGXCPU) &&
         end->cpu_ms >= cpu_limit_ms / 100 * CPU_SLACK_PERCENT) {
