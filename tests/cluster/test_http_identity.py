@@ -163,7 +163,7 @@ def test_credentials_are_reloaded_and_a_bad_file_changes_nothing(bare):
 @pytest.mark.parametrize("options, text, words", [
     ({}, b"lonely\n", ":1: expected 'principal secret'"), ({}, b"a b\na c\n", "listed twice"),
     ({}, b'{"credentials": [{"principal": "a"}]}', "credentials[0].secret is required"),
-    ({}, b'{"credentails": []}', "has no credentials"),
+    ({}, b'{"credentails": []}', "did you mean credentials?"),
     ({"plain_http_from": "10.0.0.0/33"}, b"a b", "is not a network"),
     ({"plain_http_from": "10.1.2.3/2"}, b"a b", "beyond its prefix")])
 def test_bad_settings_stop_the_start(bare, options, text, words):

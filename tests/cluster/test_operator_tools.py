@@ -40,7 +40,7 @@ def test_doctor_finds_each_kind_of_fault(private_machine, bare):
     bare.start_master()
     bare.start_agent(hostname="localhost")
     assert problems(bare) == {}
-    assert bare.ok("doctor").count("ok ") == 8
+    assert bare.ok("doctor").count("ok ") == 9
     assert problems(bare, "--user=nobody-here") == {"user": "localhost has no user nobody-here"}
     pem = bare.issue("alice", "--for=1h")
     assert "your client file" in problems(bare, client_file=pem)["certificates"]
