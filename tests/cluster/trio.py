@@ -99,6 +99,11 @@ class Trio:
         assert printed.wait() == 0, printed.stderr
         return printed.stdout.strip()
 
+    def copy_ca(self, master, name):
+        """A running master may be replacing its list of masters, so that is left out."""
+        self.ca = shutil.copytree(master.work_dir / "tls", self.cluster.path / name / "tls",
+                                  ignore=shutil.ignore_patterns("masters*"))
+
     def share_ca(self, master):
         (master.work_dir / "tls").mkdir(parents=True, exist_ok=True)
         for name in ("ca.pem", "ca.key"):
@@ -108,7 +113,7 @@ class Trio:
         """The first leads. `pem` is then an operator's client file, which lists all three."""
         first, *others = self.masters
         first.start(**options).process.says("elected the leader")
-        self.ca = shutil.copytree(first.work_dir / "tls", self.cluster.path / "ca/tls")
+        self.copy_ca(first, "ca")
         for master in others:
             self.share_ca(master)
             master.start(**options)

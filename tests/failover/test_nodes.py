@@ -93,7 +93,7 @@ def test_the_ca_is_rotated_across_failovers(trio):
         zk.create("/site/another-cluster")
 
     # A master that has never had the old CA can read every record, and knows the running task.
-    trio.ca = shutil.copytree(absent.work_dir / "tls", cluster.path / "new-ca")
+    trio.copy_ca(absent, "new-ca")
     absent.stop()
     shutil.rmtree(absent.work_dir)
     trio.share_ca(absent)
