@@ -1,6 +1,7 @@
 /* mezzo-bench [NAME...]: runs those benchmarks, or all of them. */
 #include <errno.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/base/log.h"
@@ -35,7 +36,7 @@ static void run(const struct benchmark *benchmark)
 {
     AUTO_FREE char *directory =
         xasprintf("%s/mezzo-bench-XXXXXX", text_or(getenv("TMPDIR"), "/tmp"));
-    if (!mkdtemp(directory))
+    if (!mkdtemp(directory) || chmod(directory, 0711) < 0)
         die("%s: %s", directory, strerror(errno));
     printf("\n== %s, on %ld cores\n", benchmark->name, sysconf(_SC_NPROCESSORS_ONLN));
     benchmark->run(directory);
