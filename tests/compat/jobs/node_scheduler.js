@@ -26,6 +26,11 @@ scheduler.on("update", ({ status }) => {
 });
 scheduler.on("sent_teardown", () => process.exit(0));
 scheduler.on("error", (error) => {
+    // Each call has its own connection. So the teardown can overtake the last acknowledgement, which
+    // is then refused, and the stream can end before the teardown is answered. Mesos does the same.
+    if (finished.size === 3) {
+        return;
+    }
     console.error(error);
     process.exit(1);
 });
