@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/runtime/descriptor.h"
 #include "agent/runtime/fs_user.h"
 #include "agent/runtime/log_format.h"
 #include "common/base/text.h"
@@ -163,7 +164,7 @@ bool task_logs_piece_is_stale(const struct output_piece *piece)
 {
     struct stat status;
     char target[PATH_MAX] = "";
-    AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", piece->fd);
+    AUTO_FREE char *link = descriptor_path(piece->fd);
     if (piece->fd < 0 || fstat(piece->fd, &status) < 0 ||
         readlink(link, target, sizeof(target) - 1) < 0)
         return false;

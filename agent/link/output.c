@@ -7,6 +7,7 @@
 
 #include "agent/host/spool.h"
 #include "agent/host/task_logs.h"
+#include "agent/runtime/descriptor.h"
 #include "agent/runtime/work_dir.h"
 #include "common/base/disk.h"
 #include "common/base/multimap.h"
@@ -148,7 +149,7 @@ static void on_changes(evutil_socket_t fd, short what UNUSED, void *argument)
 /* The watch is set through the descriptor, which was opened with the user's rights. */
 static int watch(const struct output_server *server, int fd)
 {
-    AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
+    AUTO_FREE char *path = descriptor_path(fd);
     if (!server->changes || fd < 0)
         return 0;
     return inotify_add_watch(event_get_fd(server->changes), path,

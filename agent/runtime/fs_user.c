@@ -7,6 +7,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "agent/runtime/descriptor.h"
 #include "common/base/alloc.h"
 
 /* Only root can read or set it. */
@@ -61,16 +62,10 @@ int fs_user_open_file(int sandbox, const char *name, int flags)
 
 /* ---- Other owners */
 
-/* The calls for attributes take no O_PATH descriptor. */
-static char *path_of(int fd)
-{
-    return xasprintf("/proc/self/fd/%d", fd);
-}
-
 /* The tasks of a group share a sandbox, which keeps the widest of their ranges. */
 int fs_user_record_owners(int sandbox, const struct sandbox_owners *owners)
 {
-    AUTO_FREE char *path = path_of(sandbox);
+    AUTO_FREE char *path = descriptor_path(sandbox);
     struct sandbox_owners present;
     if (fs_user_read_owners(sandbox, &present) && present.count >= owners->count)
         return 0;
@@ -79,7 +74,7 @@ int fs_user_record_owners(int sandbox, const struct sandbox_owners *owners)
 
 bool fs_user_read_owners(int sandbox, struct sandbox_owners *owners)
 {
-    AUTO_FREE char *path = path_of(sandbox);
+    AUTO_FREE char *path = descriptor_path(sandbox);
     return getxattr(path, OWNERS_ATTRIBUTE, owners, sizeof(*owners)) == sizeof(*owners);
 }
 
@@ -98,7 +93,7 @@ static int open_if_owned(const struct sandbox_owners *owners, int directory, con
     int found = openat(directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     if (found < 0 || (flags & O_PATH))
         return found;
-    AUTO_FREE char *path = path_of(found);
+    AUTO_FREE char *path = descriptor_path(found);
     bool may_open = fstat(found, &status) == 0 && fs_user_owners_include(owners, status.st_uid) &&
                     (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode));
     int fd = may_open ? open(path, (flags & ~O_CREAT) | O_CLOEXEC) : -1;

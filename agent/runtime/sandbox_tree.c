@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/runtime/descriptor.h"
 #include "agent/runtime/fs_user.h"
 #include "common/base/text.h"
 
@@ -95,7 +96,7 @@ static void walk_as_user(struct walk *walk, const char *path)
 {
     struct stat status;
     AUTO_LEAVE_SANDBOX int sandbox = fs_user_enter_sandbox(path);
-    AUTO_FREE char *self = xasprintf("/proc/self/fd/%d", sandbox);
+    AUTO_FREE char *self = descriptor_path(sandbox);
     if (sandbox >= 0 && fstat(sandbox, &status) == 0 && (status.st_mode & S_IRWXU) != S_IRWXU)
         chmod(self, S_IRWXU);
     walk->problem = sandbox < 0 ? errno : 0;

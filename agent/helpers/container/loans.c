@@ -4,15 +4,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/file.h>
-#include <sys/syscall.h>
 #include <sys/xattr.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "agent/helpers/container/owner_walk.h"
+#include "agent/runtime/descriptor.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -67,18 +66,6 @@ static const char *file_name(struct ledger *ledger, const struct loan *loan)
                         (uintmax_t)loan->inode);
 }
 
-/* The calls for attributes take no O_PATH descriptor. */
-static char *path_of(int file)
-{
-    return xasprintf("/proc/self/fd/%d", file);
-}
-
-static int open_without_links(const char *path, uint64_t flags)
-{
-    struct open_how how = { .flags = flags | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS };
-    return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
-}
-
 /* A handle is opened through any directory of its file system, such as the nearest that is left
  * above the old path. */
 static void follow_rename(struct loan *loan)
@@ -90,7 +77,8 @@ static void follow_rename(struct loan *loan)
         return;
     for (char *slash; directory < 0 && (slash = strrchr(above, '/')) != NULL;) {
         *slash = '\0';
-        directory = open_without_links(text_or(above, "/"), O_RDONLY | O_DIRECTORY);
+        directory = descriptor_open(AT_FDCWD, text_or(above, "/"), O_RDONLY | O_DIRECTORY,
+                                    RESOLVE_NO_SYMLINKS);
     }
     if (!loan->handle_size || fstat(directory, &status) < 0 || status.st_dev != loan->device)
         return;
@@ -99,7 +87,7 @@ static void follow_rename(struct loan *loan)
     handle->handle_bytes = loan->handle_size;
     memcpy(handle->f_handle, loan->handle, MAX_HANDLE_SZ);
     AUTO_CLOSE int top = open_by_handle_at(directory, handle, O_PATH | O_CLOEXEC);
-    AUTO_FREE char *opened = path_of(top);
+    AUTO_FREE char *opened = descriptor_path(top);
     char path[PATH_MAX] = "";
     /* The kernel may not know the path of a file that is not a directory, and then says "/". */
     if (readlink(opened, path, sizeof(path) - 1) > 1)
@@ -169,7 +157,7 @@ static uint32_t group_for(const struct loan *loan, const struct statx *status)
 static int give_to_inner_owner(int file, const struct statx *status, void *argument)
 {
     const struct loan *loan = argument;
-    AUTO_FREE char *path = path_of(file);
+    AUTO_FREE char *path = descriptor_path(file);
     struct inner_owner owner;
     if (getxattr(path, OWNER_ATTRIBUTE, &owner, sizeof(owner)) != sizeof(owner))
         return 0;
@@ -184,7 +172,7 @@ static int give_to_inner_owner(int file, const struct statx *status, void *argum
 static int describe_top(struct loan *loan, const struct user_account *user, int place)
 {
     AUTO_FREE struct file_handle *handle = xcalloc(1, sizeof(*handle) + MAX_HANDLE_SZ);
-    AUTO_FREE char *opened = path_of(place);
+    AUTO_FREE char *opened = descriptor_path(place);
     struct stat status;
     int mount_id;
     if (fstat(place, &status) < 0 || readlink(opened, loan->path, sizeof(loan->path) - 1) < 0)
@@ -220,14 +208,14 @@ static void inherit_group(struct loan *loan, const struct ledger *ledger)
 
 bool loans_was_lent(int place)
 {
-    AUTO_FREE char *opened = path_of(place);
+    AUTO_FREE char *opened = descriptor_path(place);
     return getxattr(opened, OWNER_ATTRIBUTE, NULL, 0) > 0;
 }
 
 int loans_begin(const struct container_context *context, int place, bool is_sandbox,
                 struct error *err)
 {
-    AUTO_FREE char *opened = path_of(place);
+    AUTO_FREE char *opened = descriptor_path(place);
     AUTO_FREE char *directory = xasprintf(LOANS_DIRECTORY "/%u", context->user.uid);
     AUTO_FREE char *link = xasprintf("%s/" LOANS_LINK, context->directory);
     AUTO(ledger_close) struct ledger ledger = { .directory = -1 };
@@ -277,7 +265,7 @@ static uint32_t inner_id(const struct id_map *map, uint32_t host_id)
 static int give_to_user(int file, const struct statx *status, void *argument)
 {
     const struct loan *loan = argument;
-    AUTO_FREE char *path = path_of(file);
+    AUTO_FREE char *path = descriptor_path(file);
     struct inner_owner owner = { .uid = inner_id(&loan->ids.users, status->stx_uid),
                                  .gid = inner_id(&loan->ids.groups, status->stx_gid) };
     setxattr(path, OWNER_ATTRIBUTE, &owner, sizeof(owner), 0);
@@ -305,7 +293,7 @@ static bool is_still_in_use(const struct ledger *ledger, const char *path)
  * container, so it is only logged. */
 static void hand_back(struct loan *loan)
 {
-    AUTO_CLOSE int place = open_without_links(loan->path, O_PATH);
+    AUTO_CLOSE int place = descriptor_open(AT_FDCWD, loan->path, O_PATH, RESOLVE_NO_SYMLINKS);
     struct owner_walk walk = {
         .wants = is_borrowed, .change = give_to_user, .enters = is_lent, .argument = loan
     };

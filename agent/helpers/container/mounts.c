@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/mount.h>
-#include <linux/openat2.h>
 #include <sched.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -11,6 +10,7 @@
 
 #include "agent/helpers/container/loans.h"
 #include "agent/helpers/container/user_namespace.h"
+#include "agent/runtime/descriptor.h"
 #include "agent/runtime/fs_user.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
@@ -36,8 +36,7 @@ struct mounting {
 /* Follows no link such as /proc/self/fd/N, which here would be root's. */
 static int open_path(int directory, const char *path)
 {
-    struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_MAGICLINKS };
-    return (int)syscall(SYS_openat2, directory, path, &how, sizeof(how));
+    return descriptor_open(directory, path, O_PATH, RESOLVE_NO_MAGICLINKS);
 }
 
 static uint64_t mount_id(int directory, const char *path)
@@ -60,9 +59,8 @@ static int open_part(const struct mounting *mounting, int parent, const char *na
     if (fd >= 0 || errno != EACCES || mounting->context->identity == AS_USER ||
         !is_container_s_own(mounting, parent))
         return fd;
-    struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS };
     context_act_as_root();
-    fd = (int)syscall(SYS_openat2, parent, name, &how, sizeof(how));
+    fd = descriptor_open(parent, name, O_PATH, RESOLVE_NO_SYMLINKS);
     int problem = errno == ELOOP ? EACCES : errno;
     context_act_as_user(mounting->context);
     errno = problem;

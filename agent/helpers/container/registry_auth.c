@@ -2,12 +2,11 @@
 
 #include <fcntl.h>
 #include <jansson.h>
-#include <linux/openat2.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "agent/runtime/descriptor.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/codec/base64.h"
@@ -16,9 +15,8 @@ enum { MAX_CONFIG_SIZE = 1 << 20 };
 
 static bool copy_file(int directory, const char *path, int into)
 {
-    struct open_how how = { .flags = O_RDONLY | O_NONBLOCK | O_NOCTTY,
-                            .resolve = RESOLVE_NO_MAGICLINKS };
-    AUTO_CLOSE int fd = (int)syscall(SYS_openat2, directory, path, &how, sizeof(how));
+    AUTO_CLOSE int fd =
+        descriptor_open(directory, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, RESOLVE_NO_MAGICLINKS);
     AUTO_FREE char *text = xmalloc(MAX_CONFIG_SIZE);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
@@ -53,7 +51,7 @@ static int copy_first_config(struct container_context *context, void *into,
 static char *read_config(struct container_context *context, struct error *err)
 {
     AUTO_CLOSE int copy = memfd_create("config", MFD_CLOEXEC);
-    AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", copy);
+    AUTO_FREE char *path = descriptor_path(copy);
     if (packet_text_or_null(&context->start, KEY_REGISTRY_CONFIG))
         return xstrdup(packet_text(&context->start, KEY_REGISTRY_CONFIG));
     return context_run_in_child(context, copy_first_config, &copy, err) < 0

@@ -2,16 +2,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <linux/securebits.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "agent/helpers/container/owner_walk.h"
+#include "agent/runtime/descriptor.h"
 #include "agent/runtime/kernel_file.h"
 #include "common/base/file.h"
 #include "common/base/map.h"
@@ -104,9 +103,8 @@ int user_namespace_make(const struct container_context *context, struct error *e
  * namespace the id is free, and a job may want it for an account of its own. */
 static void remove_podman_entry(const char *path, unsigned id)
 {
-    struct open_how how = { .flags = O_RDWR | O_NONBLOCK | O_CLOEXEC,
-                            .resolve = RESOLVE_NO_XDEV | RESOLVE_NO_MAGICLINKS };
-    AUTO_CLOSE int fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
+    AUTO_CLOSE int fd = descriptor_open(AT_FDCWD, path, O_RDWR | O_NONBLOCK,
+                                        RESOLVE_NO_XDEV | RESOLVE_NO_MAGICLINKS);
     AUTO_FREE char *name = xasprintf("%u:", id);
     char tail[MAX_ACCOUNT_LINE] = "";
     off_t size = fd < 0 ? 0 : lseek(fd, 0, SEEK_END);

@@ -4,13 +4,13 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/mount.h>
-#include <linux/openat2.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "agent/runtime/descriptor.h"
 #include "agent/runtime/kernel_file.h"
 #include "agent/runtime/report.h"
 #include "common/base/text.h"
@@ -72,13 +72,10 @@ static int enter_namespace(const struct mounting *mounting, struct error *err)
  * directory makes an automounter act. */
 static int open_place(const char *path)
 {
-    struct open_how how = { .flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
-                            .resolve = RESOLVE_NO_MAGICLINKS };
-    int fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
+    int fd = descriptor_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, RESOLVE_NO_MAGICLINKS);
     if (fd >= 0 || errno != ENOTDIR)
         return fd;
-    how.flags = O_PATH | O_CLOEXEC;
-    return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
+    return descriptor_open(AT_FDCWD, path, O_PATH, RESOLVE_NO_MAGICLINKS);
 }
 
 /* Works like mkdir -p for a relative path. Returns -1 with errno set. */

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/runtime/descriptor.h"
 #include "agent/runtime/fs_user.h"
 #include "agent/runtime/work_dir.h"
 #include "common/base/disk.h"
@@ -78,7 +79,7 @@ static int copy_back(struct log_writer *log, int sandbox)
 /* A file that was moved keeps its new name too, and goes on growing there. */
 static int put_back(struct log_writer *log, bool was_moved)
 {
-    AUTO_FREE char *self = xasprintf("/proc/self/fd/%d", log->file);
+    AUTO_FREE char *self = descriptor_path(log->file);
     AUTO_LEAVE_SANDBOX int sandbox = enter_sandbox(log);
     if (sandbox < 0)
         return -1;

@@ -19,6 +19,7 @@
 #include "agent/helpers/shim/post_mortem.h"
 #include "agent/helpers/shim/startup.h"
 #include "agent/helpers/shim/stuck.h"
+#include "agent/runtime/descriptor.h"
 #include "agent/runtime/process_tree.h"
 #include "agent/runtime/program.h"
 #include "agent/runtime/work_dir.h"
@@ -179,7 +180,7 @@ static int open_input_pipe(pid_t pid, ino_t ignored)
     struct stat status;
     if (fstat(input, &status) < 0 || !S_ISFIFO(status.st_mode) || status.st_ino == ignored)
         return -1;
-    AUTO_FREE char *own_link = xasprintf("/proc/self/fd/%d", input);
+    AUTO_FREE char *own_link = descriptor_path(input);
     return open(own_link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
